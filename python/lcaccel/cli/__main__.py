@@ -1,0 +1,3 @@
+from lcaccel.cli import main
+
+raise SystemExit(main())
