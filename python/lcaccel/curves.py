@@ -1,0 +1,264 @@
+"""A batch of light curves: flat columns and the offsets that cut them into objects."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lcaccel.arrays import Floats, as_days, as_floats, as_labels, read_only
+from lcaccel.errors import InputError
+
+MAX_BANDS = 2**16
+
+
+class Columns(NamedTuple):
+    """What crosses into C++. A column shorter than `value` is one row that all curves share."""
+
+    time: Floats
+    value: Floats
+    error: Floats | None
+    band: NDArray[np.uint16] | None
+    offsets: NDArray[np.int64]
+    is_mag: bool
+
+
+class LightCurves:
+    """One light curve or many, as magnitudes or as fluxes.
+
+    Contiguous float32 and float64 arrays are held without a copy. Rows need not be sorted. Every
+    function drops and counts the points whose time, value or error is NaN, infinite or masked,
+    whose error is not positive, or whose magnitude or its error is a sentinel such as 99.99. A
+    band whose errors are all NaN is taken to have none.
+
+    Parameters
+    ----------
+    time : array, shape (points,) or (curves, points)
+        Days, from any origin. With 2-D values, a 1-D `time` serves every curve.
+    flux, mag : array, shape (points,) or (curves, points)
+        Give one. Fluxes may be total or difference fluxes, in any unit, and may be negative.
+    error : array or float, optional
+        One-sigma errors, in the unit of the values.
+    band : array or str, optional
+        Each point's band or site. Each has its own zero point.
+    band_names : sequence, optional
+        If given, `band` holds integer indices into it.
+    offsets : integer array, shape (curves + 1,), optional
+        For ragged 1-D columns: curve `i` is rows `offsets[i]` to `offsets[i + 1]`.
+    ids : array, shape (curves,), optional
+        A name for each curve, of any type. The default is 0, 1, 2, ...
+
+    Examples
+    --------
+    >>> curves = LightCurves([1, 2, 3, 1, 2], mag=[18, 17, 18, 15, 15], offsets=[0, 3, 5])
+    >>> len(curves), curves[1].value.tolist()
+    (2, [15.0, 15.0])
+    """
+
+    __slots__ = ("_band_names", "_columns", "_ids")
+
+    def __init__(
+        self,
+        time: ArrayLike,
+        *,
+        flux: ArrayLike | None = None,
+        mag: ArrayLike | None = None,
+        error: ArrayLike | None = None,
+        band: ArrayLike | None = None,
+        band_names: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+    ) -> None:
+        if (flux is None) == (mag is None):
+            raise InputError("give the values as either flux= or mag=, and not as both")
+        name = "flux" if mag is None else "mag"
+        value = as_floats(flux if mag is None else mag, name)
+        if value.ndim not in (1, 2):
+            raise InputError(f"{name} must be 1-D or 2-D, but has shape {value.shape}")
+        days = as_days(time)
+        if days.ndim == 0:
+            raise InputError(f"time must be an array, not the single number {days}")
+        codes, self._band_names = (None, None) if band is None else _band_codes(band, band_names)
+        self._columns = Columns(
+            _beside(days, "time", value, name),
+            value.reshape(-1),
+            None if error is None else _beside(as_floats(error, "error"), "error", value, name),
+            None if codes is None else _beside(codes, "band", value, name),
+            _offsets(offsets, value),
+            mag is not None,
+        )
+        self._ids = None if ids is None else np.atleast_1d(as_labels(ids, "ids"))
+        if self._ids is not None and self._ids.shape != (len(self),):
+            raise InputError(
+                f"ids must have one entry for each of the {len(self)} curves, but has shape "
+                f"{self._ids.shape}. For an id on every row, pass a table or mapping of columns"
+            )
+
+    @property
+    def columns(self) -> Columns:
+        """The columns in the form that the native core takes."""
+        return self._columns
+
+    @property
+    def time(self) -> Floats:
+        """Every point's time, in days."""
+        return self._flat(self._columns.time)
+
+    @property
+    def value(self) -> Floats:
+        """Every point's magnitude or flux."""
+        return read_only(self._columns.value)
+
+    @property
+    def error(self) -> Floats | None:
+        """Every point's error, if errors were given."""
+        return None if self._columns.error is None else self._flat(self._columns.error)
+
+    @property
+    def band(self) -> NDArray[np.uint16] | None:
+        """Every point's band, as an index into `band_names`, if bands were given."""
+        return None if self._columns.band is None else self._flat(self._columns.band)
+
+    @property
+    def band_names(self) -> NDArray[Any] | None:
+        """The bands' names, if bands were given."""
+        return None if self._band_names is None else read_only(self._band_names)
+
+    @property
+    def is_mag(self) -> bool:
+        """Whether the values are magnitudes."""
+        return self._columns.is_mag
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        """Curve `i` is rows `offsets[i]` to `offsets[i + 1]` of the columns."""
+        return read_only(self._columns.offsets)
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """Every curve's name."""
+        return np.arange(len(self)) if self._ids is None else read_only(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._columns.offsets) - 1
+
+    def __iter__(self) -> Iterator["LightCurves"]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, which: int | slice | ArrayLike) -> "LightCurves":
+        """Select curves by position, slice, positions or mask."""
+        if isinstance(which, int | np.integer):
+            chosen = np.array([range(len(self))[which]])
+        elif isinstance(which, slice):
+            chosen = np.arange(*which.indices(len(self)))
+        else:
+            picks = np.asarray(which)
+            chosen = np.arange(len(self))[picks if picks.size else slice(0)]
+        first = self._columns.offsets[chosen]
+        lengths = self._columns.offsets[chosen + 1] - first
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        rows = np.repeat(first - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return self._take(rows, offsets, chosen if self._ids is None else self._ids[chosen])
+
+    def where(self, keep: ArrayLike) -> "LightCurves":
+        """Return the same curves with only the points at which `keep` is true."""
+        mask = np.asarray(keep, dtype=bool).reshape(-1)
+        if mask.size != self._columns.value.size:
+            raise InputError(f"keep has {mask.size} entries for {self._columns.value.size} points")
+        rows = np.flatnonzero(mask)
+        return self._take(rows, np.searchsorted(rows, self._columns.offsets), self._ids)
+
+    def __repr__(self) -> str:
+        kind = "magnitudes" if self.is_mag else "fluxes"
+        bands = "" if self._band_names is None else f", {len(self._band_names)} bands"
+        return f"<LightCurves: {len(self)} curves, {self._columns.value.size} {kind}{bands}>"
+
+    def _flat(self, column: NDArray[Any]) -> NDArray[Any]:
+        size = self._columns.value.size
+        return read_only(column if column.size == size else np.tile(column, len(self)))
+
+    def _take(self, rows: NDArray[Any], offsets: NDArray[Any], ids: Any) -> "LightCurves":
+        def take(column: NDArray[Any] | None) -> Any:
+            if column is None:
+                return None
+            return column[rows if column.size == self._columns.value.size else rows % column.size]
+
+        value = take(self._columns.value)
+        return LightCurves(
+            take(self._columns.time),
+            flux=None if self.is_mag else value,
+            mag=value if self.is_mag else None,
+            error=take(self._columns.error),
+            band=take(self._columns.band),
+            band_names=self._band_names,
+            offsets=offsets,
+            ids=ids,
+        )
+
+
+def _beside(column: NDArray[Any], name: str, value: Floats, value_name: str) -> NDArray[Any]:
+    """Flatten a column that has the values' shape, or is one row, or one number, for all."""
+    if column.shape == value.shape or column.shape == value.shape[-1:]:
+        return column.reshape(-1) if value.size else column.reshape(-1)[:0]
+    if column.ndim == 0:
+        return np.full(value.shape[-1] if value.size else 0, column)
+    raise InputError(f"{name} has shape {column.shape}, but {value_name} has shape {value.shape}")
+
+
+def _offsets(offsets: ArrayLike | None, value: Floats) -> NDArray[np.int64]:
+    if value.ndim == 2:
+        if offsets is not None:
+            raise InputError(f"offsets go with 1-D columns, but the values have shape {value.shape}")
+        return np.arange(len(value) + 1, dtype=np.int64) * value.shape[1]
+    if offsets is None:
+        return np.array([0, value.size], dtype=np.int64)
+    edges = np.asarray(offsets)
+    if edges.dtype.kind not in "iu" or edges.ndim != 1 or not edges.size:
+        raise InputError(
+            f"offsets must be a 1-D array of integers, not {edges.dtype} of shape {edges.shape}"
+        )
+    if edges[0] != 0 or edges[-1] != value.size:
+        raise InputError(
+            f"offsets must run from 0 to the number of points, {value.size}, "
+            f"but run from {edges[0]} to {edges[-1]}"
+        )
+    if (falls := edges[1:] < edges[:-1]).any():
+        i = int(falls.argmax())
+        raise InputError(f"offsets must not decrease, but {edges[i + 1]} follows {edges[i]}")
+    return np.require(edges, np.int64, ["C", "A"])
+
+
+def _band_codes(band: Any, names: Any) -> tuple[NDArray[np.uint16], NDArray[Any]]:
+    labels = as_labels(band, "band")
+    if names is None:
+        labels, names = _factorize(labels)
+    else:
+        names = as_labels(names, "band_names")
+        wrong = labels.dtype.kind not in "iu" or (labels.dtype.kind == "i" and (labels < 0).any())
+        if labels.size and (wrong or labels.max() >= len(names)):
+            raise InputError(f"band must hold indices into the {len(names)} band_names")
+    if len(names) > MAX_BANDS:
+        raise InputError(f"band has {len(names)} different values, and the limit is {MAX_BANDS}")
+    return np.require(labels, np.uint16, ["C", "A"]), names
+
+
+def _factorize(labels: NDArray[Any]) -> tuple[NDArray[np.uint16], NDArray[Any]]:
+    """Code labels in blocks, so that the scratch memory does not grow with the batch."""
+    flat = labels.reshape(-1)
+    codes = np.empty(flat.size, np.uint16)
+    names: Sequence[Any] | NDArray[Any] = flat[:0]
+    for start in range(0, flat.size, _BLOCK):
+        block = flat[start : start + _BLOCK]
+        block = block.astype(str) if block.dtype == object else block
+        heads = np.flatnonzero(np.concatenate([[True], block[1:] != block[:-1]]))
+        seen, inverse = np.unique(block[heads], return_inverse=True)
+        names = np.concatenate([names, seen[~np.isin(seen, names)]]) if start else seen
+        if len(names) > MAX_BANDS:
+            break
+        order = np.argsort(names)
+        head_codes = order[np.searchsorted(names, seen, sorter=order)][inverse]
+        codes[start : start + _BLOCK] = np.repeat(head_codes, np.diff(heads, append=block.size))
+    return codes.reshape(labels.shape), np.asarray(names)
+
+
+_BLOCK = 2**18
