@@ -13,6 +13,10 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MJD_ZERO = np.datetime64("1858-11-17")
 # From here up float32 has steps of 1.5 hours. Modified Julian dates lie far below.
 _COARSE_FLOAT32 = 2.0**19
+_FEW = 1000
+
+MAG_LIMIT = 50.0
+MAG_ERROR_LIMIT = 9.0
 
 
 def as_floats(values: Any, name: str) -> Floats:
@@ -20,8 +24,10 @@ def as_floats(values: Any, name: str) -> Floats:
 
     float32 stays float32, and an array that is already in this form is not copied.
     """
-    if type(values) is np.ndarray and values.dtype in _FLOATS and _is_packed(values):
-        return values
+    if type(values) is np.ndarray and values.dtype in _FLOATS:
+        flags = values.flags
+        if flags.c_contiguous and flags.aligned:
+            return values
     mask = None
     if isinstance(values, np.ma.MaskedArray):
         mask, values = np.ma.getmaskarray(values), values.data
@@ -53,6 +59,8 @@ def as_days(values: Any, name: str = "time") -> Floats:
             unit = values.unit
             if unit.is_equivalent("day") and unit.to("day") != 1:
                 values = as_floats(values, name).astype(np.float64) * unit.to("day")
+    elif values.dtype == np.float64:
+        return as_floats(values, name)
     kind = getattr(getattr(values, "dtype", None), "kind", "")
     if kind in ("M", "m"):
         dates = np.asanyarray(values)
@@ -73,14 +81,52 @@ def as_days(values: Any, name: str = "time") -> Floats:
 
 def as_labels(values: Any, name: str) -> NDArray[Any]:
     """Return ids or band names as an array, without losing digits of large integers."""
+    if type(values) is np.ndarray:
+        return values
     array = np.asarray(values)
     if array.dtype.kind == "f" and isinstance(values, list | tuple):
         # NumPy makes floats of integers that span both int64 and uint64.
-        if any(isinstance(value, int) and abs(value) > 2**53 for value in values):
-            return np.array(values, dtype=object)
-    elif np.ma.is_masked(values):
+        if all(isinstance(value, int | np.integer) for value in values) and values:
+            exact = [int(value) for value in values]
+            return np.array(exact, dtype=np.uint64 if min(exact) >= 0 else object)
+    elif isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
         raise InputError(f"{name} has masked entries, so some points belong nowhere")
     return array
+
+
+def is_sentinel(mag: Floats, error: Floats | None) -> NDArray[np.bool_]:
+    """Return where a magnitude or its error stands for "no measurement", as 99.99 and 9.999 do."""
+    sentinel = np.abs(mag) >= MAG_LIMIT
+    return sentinel if error is None else sentinel | (error >= MAG_ERROR_LIMIT)
+
+
+def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
+    """Return the edges of consecutive segments that have these lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def stable_order(codes: NDArray[Any]) -> NDArray[np.int64]:
+    """Return the stable sorting order of non-negative codes, none larger than their number."""
+    if len(codes) >= 2**31:
+        return np.argsort(codes, kind="stable")
+    # NumPy sorts plain integers in SIMD, several times faster than it finds a stable order.
+    keys = codes.astype(np.int64) << 32 | np.arange(len(codes))
+    keys.sort()
+    return keys & 0xFFFFFFFF
+
+
+def factorize(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a code for each label, in order of first appearance, and the labels they stand for."""
+    if labels.dtype.kind == "O" or len(labels) <= _FEW:
+        listed = labels.tolist()
+        code = {label: i for i, label in enumerate(dict.fromkeys(listed))}
+        codes = np.fromiter(map(code.__getitem__, listed), np.intp, len(listed))
+        return codes, np.array(list(code), labels.dtype)
+    names, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return np.argsort(order)[codes], names[order]
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -88,8 +134,3 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.setflags(write=False)
     return view
-
-
-def _is_packed(array: NDArray[Any]) -> bool:
-    flags = array.flags
-    return flags.c_contiguous and flags.aligned

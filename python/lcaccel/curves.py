@@ -1,12 +1,12 @@
 """A batch of light curves: flat columns and the offsets that cut them into objects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lcaccel.arrays import Floats, as_days, as_floats, as_labels, read_only
+from lcaccel.arrays import Floats, as_days, as_floats, as_labels, factorize, offsets_of, read_only
 from lcaccel.errors import InputError
 
 MAX_BANDS = 2**16
@@ -47,6 +47,8 @@ class LightCurves:
         For ragged 1-D columns: curve `i` is rows `offsets[i]` to `offsets[i + 1]`.
     ids : array, shape (curves,), optional
         A name for each curve, of any type. The default is 0, 1, 2, ...
+    n_dropped : integer array, shape (curves,), optional
+        How many points each curve has already lost, as to a survey's quality flags.
 
     Examples
     --------
@@ -55,7 +57,7 @@ class LightCurves:
     (2, [15.0, 15.0])
     """
 
-    __slots__ = ("_band_names", "_columns", "_ids")
+    __slots__ = ("_band_names", "_columns", "_ids", "_n_dropped")
 
     def __init__(
         self,
@@ -68,6 +70,7 @@ class LightCurves:
         band_names: ArrayLike | None = None,
         offsets: ArrayLike | None = None,
         ids: ArrayLike | None = None,
+        n_dropped: ArrayLike | None = None,
     ) -> None:
         if (flux is None) == (mag is None):
             raise InputError("give the values as either flux= or mag=, and not as both")
@@ -87,12 +90,8 @@ class LightCurves:
             _offsets(offsets, value),
             mag is not None,
         )
-        self._ids = None if ids is None else np.atleast_1d(as_labels(ids, "ids"))
-        if self._ids is not None and self._ids.shape != (len(self),):
-            raise InputError(
-                f"ids must have one entry for each of the {len(self)} curves, but has shape "
-                f"{self._ids.shape}. For an id on every row, pass a table or mapping of columns"
-            )
+        self._ids = None if ids is None else self._per_curve(ids, "ids")
+        self._n_dropped = None if n_dropped is None else self._per_curve(n_dropped, "n_dropped")
 
     @property
     def columns(self) -> Columns:
@@ -139,6 +138,16 @@ class LightCurves:
         """Every curve's name."""
         return np.arange(len(self)) if self._ids is None else read_only(self._ids)
 
+    @property
+    def has_ids(self) -> bool:
+        """Whether the curves were given names."""
+        return self._ids is not None
+
+    @property
+    def n_dropped(self) -> NDArray[np.int64]:
+        """How many points of each curve were left out before it came here, as `read` does."""
+        return np.zeros(len(self), int) if self._n_dropped is None else read_only(self._n_dropped)
+
     def __len__(self) -> int:
         return len(self._columns.offsets) - 1
 
@@ -156,17 +165,49 @@ class LightCurves:
             chosen = np.arange(len(self))[picks if picks.size else slice(0)]
         first = self._columns.offsets[chosen]
         lengths = self._columns.offsets[chosen + 1] - first
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        offsets = offsets_of(lengths)
         rows = np.repeat(first - offsets[:-1], lengths) + np.arange(offsets[-1])
-        return self._take(rows, offsets, chosen if self._ids is None else self._ids[chosen])
+        return self._with(
+            self._take(rows, offsets),
+            chosen if self._ids is None else self._ids[chosen],
+            None if self._n_dropped is None else self._n_dropped[chosen],
+        )
 
-    def where(self, keep: ArrayLike) -> "LightCurves":
-        """Return the same curves with only the points at which `keep` is true."""
+    def where(self, keep: ArrayLike, *, count: bool = False) -> "LightCurves":
+        """Return the same curves with only the points at which `keep` is true.
+
+        With `count`, the other points are added to `n_dropped`.
+        """
         mask = np.asarray(keep, dtype=bool).reshape(-1)
         if mask.size != self._columns.value.size:
             raise InputError(f"keep has {mask.size} entries for {self._columns.value.size} points")
         rows = np.flatnonzero(mask)
-        return self._take(rows, np.searchsorted(rows, self._columns.offsets), self._ids)
+        offsets = np.searchsorted(rows, self._columns.offsets)
+        lost = (
+            self.n_dropped + np.diff(self._columns.offsets - offsets) if count else self._n_dropped
+        )
+        return self._with(self._take(rows, offsets), self._ids, lost)
+
+    def named(self, ids: ArrayLike | None) -> "LightCurves":
+        """Return the same curves under other ids."""
+        names = None if ids is None else self._per_curve(ids, "ids")
+        return self._with(self._columns, names, self._n_dropped)
+
+    def in_bands(self, band: ArrayLike, band_names: ArrayLike | None = None) -> "LightCurves":
+        """Return the same curves with other bands, given as to the constructor."""
+        codes, names = _band_codes(band, band_names)
+        columns = self._columns._replace(band=_beside(codes, "band", self.value, "the values"))
+        other = self._with(columns, self._ids, self._n_dropped)
+        other._band_names = names
+        return other
+
+    def joined(self, edges: NDArray[np.int64]) -> "LightCurves":
+        """Return unnamed curves, of which `i` joins curves `edges[i]` to `edges[i + 1]`."""
+        flat = Columns(
+            self.time, self.value, self.error, self.band, self.offsets[edges], self.is_mag
+        )
+        lost = None if self._n_dropped is None else np.diff(offsets_of(self._n_dropped)[edges])
+        return self._with(flat._replace(offsets=_offsets(flat.offsets, flat.value)), None, lost)
 
     def __repr__(self) -> str:
         kind = "magnitudes" if self.is_mag else "fluxes"
@@ -177,23 +218,30 @@ class LightCurves:
         size = self._columns.value.size
         return read_only(column if column.size == size else np.tile(column, len(self)))
 
-    def _take(self, rows: NDArray[Any], offsets: NDArray[Any], ids: Any) -> "LightCurves":
+    def _per_curve(self, values: ArrayLike, name: str) -> NDArray[Any]:
+        array = as_labels(values, name)
+        if array.shape != (len(self),) and (array.ndim or len(self) != 1):
+            raise InputError(
+                f"{name} must have one entry for each of the {len(self)} curves, but has shape "
+                f"{array.shape}. For an id on every row, pass a table or mapping of columns"
+            )
+        return array.reshape(-1)
+
+    def _take(self, rows: NDArray[Any], offsets: NDArray[np.int64]) -> Columns:
+        time, value, error, band, _, is_mag = self._columns
+
         def take(column: NDArray[Any] | None) -> Any:
             if column is None:
                 return None
-            return column[rows if column.size == self._columns.value.size else rows % column.size]
+            return column.take(rows if column.size == value.size else rows % column.size)
 
-        value = take(self._columns.value)
-        return LightCurves(
-            take(self._columns.time),
-            flux=None if self.is_mag else value,
-            mag=value if self.is_mag else None,
-            error=take(self._columns.error),
-            band=take(self._columns.band),
-            band_names=self._band_names,
-            offsets=offsets,
-            ids=ids,
-        )
+        return Columns(take(time), take(value), take(error), take(band), offsets, is_mag)
+
+    def _with(self, columns: Columns, ids: Any, n_dropped: Any) -> "LightCurves":
+        other = LightCurves.__new__(LightCurves)
+        other._columns, other._band_names = columns, self._band_names
+        other._ids, other._n_dropped = ids, n_dropped
+        return other
 
 
 def _beside(column: NDArray[Any], name: str, value: Floats, value_name: str) -> NDArray[Any]:
@@ -208,7 +256,9 @@ def _beside(column: NDArray[Any], name: str, value: Floats, value_name: str) -> 
 def _offsets(offsets: ArrayLike | None, value: Floats) -> NDArray[np.int64]:
     if value.ndim == 2:
         if offsets is not None:
-            raise InputError(f"offsets go with 1-D columns, but the values have shape {value.shape}")
+            raise InputError(
+                f"offsets go with 1-D columns, but the values have shape {value.shape}"
+            )
         return np.arange(len(value) + 1, dtype=np.int64) * value.shape[1]
     if offsets is None:
         return np.array([0, value.size], dtype=np.int64)
@@ -243,22 +293,26 @@ def _band_codes(band: Any, names: Any) -> tuple[NDArray[np.uint16], NDArray[Any]
 
 
 def _factorize(labels: NDArray[Any]) -> tuple[NDArray[np.uint16], NDArray[Any]]:
-    """Code labels in blocks, so that the scratch memory does not grow with the batch."""
+    """Code labels by their sorted names, in blocks, so that the scratch memory stays small."""
     flat = labels.reshape(-1)
+    if flat.size <= _FEW:
+        listed = flat.tolist() if flat.dtype.kind in "USiu" else list(map(str, flat.tolist()))
+        code = {name: i for i, name in enumerate(sorted(set(listed)))}
+        codes = np.fromiter(map(code.__getitem__, listed), np.uint16, len(listed))
+        return codes.reshape(labels.shape), np.array(list(code))
     codes = np.empty(flat.size, np.uint16)
-    names: Sequence[Any] | NDArray[Any] = flat[:0]
+    code = {}
     for start in range(0, flat.size, _BLOCK):
-        block = flat[start : start + _BLOCK]
-        block = block.astype(str) if block.dtype == object else block
-        heads = np.flatnonzero(np.concatenate([[True], block[1:] != block[:-1]]))
-        seen, inverse = np.unique(block[heads], return_inverse=True)
-        names = np.concatenate([names, seen[~np.isin(seen, names)]]) if start else seen
-        if len(names) > MAX_BANDS:
-            break
-        order = np.argsort(names)
-        head_codes = order[np.searchsorted(names, seen, sorter=order)][inverse]
-        codes[start : start + _BLOCK] = np.repeat(head_codes, np.diff(heads, append=block.size))
-    return codes.reshape(labels.shape), np.asarray(names)
+        own, seen = factorize(flat[start : start + _BLOCK])
+        listed = seen.tolist() if flat.dtype.kind in "USiu" else list(map(str, seen.tolist()))
+        recode = np.array([code.setdefault(name, len(code)) for name in listed])
+        if len(code) > MAX_BANDS:
+            return codes, np.array(list(code))
+        codes[start : start + _BLOCK] = recode[own]
+    names = np.array(list(code))
+    order = np.argsort(names)
+    return np.argsort(order).astype(np.uint16)[codes].reshape(labels.shape), names[order]
 
 
+_FEW = 1000
 _BLOCK = 2**18

@@ -1,0 +1,158 @@
+"""Stream files as pieces: batches of named curves, which may continue in other pieces."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lcaccel.curves import LightCurves
+from lcaccel.errors import InputError
+from lcaccel.io import dialects, formats, grouping, text
+from lcaccel.io.dialects import Dialect
+from lcaccel.io.files import open_bytes, split_name
+from lcaccel.io.layout import Layout, build
+from lcaccel.io.naming import Overrides
+from lcaccel.io.sources import Source
+
+SUFFIXES = frozenset(
+    (*formats.READERS, ".csv", ".tsv", ".dat", ".txt", ".lc", ".phot", ".mjd", ".time", ".pysis")
+)
+
+_SMALL_FILE = 1 << 20
+_BATCH_BYTES = 1 << 23
+# 27,000 years. Such times count seconds.
+_MAX_DAYS = 1e7
+
+OnError = Callable[[str, InputError], None]
+
+
+class Piece(NamedTuple):
+    """Curves, and how they were read."""
+
+    curves: LightCurves
+    layout: Layout
+    paths: tuple[str, ...]
+
+
+def read_pieces(sources: Iterable[Source], given: Overrides, on_error: OnError) -> Iterator[Piece]:
+    """Yield the curves of some files, in order, and pass those that cannot be read to `on_error`."""
+    waiting: list[tuple[Source, bytes]] = []
+    dialect, size = None, 0
+    for source in sources:
+        try:
+            own, body = _small_text(source, given)
+        except Exception as error:
+            on_error(source.path, _as_input_error(error))
+            continue
+        if dialect and (own != dialect or size > _BATCH_BYTES):
+            yield from _parse_together(waiting, dialect, on_error)
+            waiting, size = [], 0
+        dialect = own
+        if own:
+            waiting.append((source, body))
+            size += len(body)
+            continue
+        try:
+            yield from _stream(source, given)
+        except Exception as error:
+            on_error(source.path, _as_input_error(error))
+    if dialect:
+        yield from _parse_together(waiting, dialect, on_error)
+
+
+def _as_input_error(error: Exception) -> InputError:
+    """Each library has its own exceptions for a damaged file, some as general as TypeError."""
+    if isinstance(error, InputError):
+        return error
+    if isinstance(error, MemoryError):
+        raise error
+    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    wrapped = InputError(f"it cannot be read: {reason:.300}")
+    wrapped.__cause__ = error
+    return wrapped
+
+
+def _small_text(source: Source, given: Overrides) -> tuple[Dialect | None, bytes]:
+    """Return the dialect and the rows of a small text file, and no dialect for any other."""
+    _, suffix, compressed = split_name(source.path)
+    if suffix in formats.READERS or not 0 < os.path.getsize(source.path) <= _SMALL_FILE:
+        return None, b""
+    with open_bytes(source.path) if compressed else open(source.path, "rb", 0) as stream:
+        content = stream.read(text.BLOCK_BYTES if compressed else -1)
+    if len(content) == text.BLOCK_BYTES:
+        return None, b""
+    content = text.unix_lines(content)
+    dialect, start = dialects.sniff(content, suffix, given)
+    return dialect, content[start:]
+
+
+def _parse_together(
+    files: Sequence[tuple[Source, bytes]], dialect: Dialect, on_error: OnError
+) -> Iterator[Piece]:
+    sources = [source for source, _ in files]
+    try:
+        if len(files) == 1 or not text.layout_of(dialect).ids:
+            yield _piece(*text.parse([body for _, body in files], dialect), sources)
+            return
+    except InputError as error:
+        if len(files) == 1:
+            on_error(sources[0].path, error)
+            return
+    # Halving finds a bad file without giving up the speed for its neighbours.
+    for half in (files[: len(files) // 2], files[len(files) // 2 :]):
+        yield from _parse_together(half, dialect, on_error)
+
+
+def _stream(source: Source, given: Overrides) -> Iterator[Piece]:
+    suffix = split_name(source.path)[1]
+    row = None
+    for curves, layout in _chunks(source, suffix, given):
+        if row is None and not layout.ids and source.row_groups:
+            row = formats.Parquet(source.path, given).rows_before(source.row_groups.start)
+        yield _piece(curves, layout, [source], row or 0)
+        row = (row or 0) + len(curves)
+
+
+def _chunks(source: Source, suffix: str, given: Overrides) -> Iterator[tuple[LightCurves, Layout]]:
+    if suffix in formats.READERS:
+        for table, layout in formats.READERS[suffix](source, given):
+            yield build(table, layout), layout
+        return
+    with open_bytes(source.path) as stream:
+        blocks = text.blocks(stream)
+        head = next(blocks, b"")
+        dialect, start = dialects.sniff(head, suffix, given)
+        for block in itertools.chain([head[start:]], blocks):
+            yield text.parse([block], dialect)
+
+
+def _piece(curves: LightCurves, layout: Layout, sources: list[Source], row: int = 0) -> Piece:
+    """Give curves the names and bands that only their files' paths hold."""
+    sample = np.abs(curves.time[:: 1 + len(curves.time) // 1000])
+    if 2 * np.count_nonzero(sample > _MAX_DAYS) > len(sample):
+        raise InputError(
+            f"its times, such as {sample[sample > _MAX_DAYS][0]:.0f}, are too large to be days; "
+            "convert them, or name the unit in the header, as in 'time [s]'"
+        )
+    first = sources[0]
+    bands = [source.band or "" for source in sources]
+    if curves.band is None and any(bands):
+        names, codes = np.unique(bands, return_inverse=True)
+        edges = curves.offsets if len(sources) > 1 else curves.offsets[[0, -1]]
+        curves = curves.in_bands(np.repeat(codes.astype(np.uint16), np.diff(edges)), names)
+    if not layout.ids and layout.parts[0][0] is None:
+        curves = curves.named(np.array([source.id for source in sources], dtype=object))
+    elif not layout.ids:
+        rows = range(row, row + len(curves))
+        ids = rows if first.alone else [f"{first.id}:{i}" for i in rows]
+        curves = curves.named(np.array(ids, dtype=np.int64 if first.alone else object))
+    return Piece(curves, layout, tuple(source.path for source in sources))
+
+
+def combine(batches: Sequence[LightCurves], *, repeats: bool) -> LightCurves:
+    """Return named curves as one batch, in which those that share an id are joined."""
+    ids = grouping.concatenate_ids([batch.ids for batch in batches])
+    curves = grouping.merge_by_label(grouping.concatenate(batches), ids)
+    return grouping.without_repeats(curves) if repeats else curves

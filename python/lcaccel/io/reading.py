@@ -1,0 +1,90 @@
+"""`lcaccel.read`: files into one batch of light curves."""
+
+import collections
+import itertools
+import logging
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lcaccel.arrays import is_sentinel
+from lcaccel.curves import LightCurves
+from lcaccel.errors import InputError
+from lcaccel.io.files import find_files
+from lcaccel.io.naming import Overrides
+from lcaccel.io.output import StrPath
+from lcaccel.io.pieces import SUFFIXES, combine, read_pieces
+from lcaccel.io.sources import name_files
+
+_LOG = logging.getLogger("lcaccel")
+
+
+def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCurves:
+    """Read light curves from files, as the surveys serve them.
+
+    Rows that share an id are one object, within a file and across files. A file with no column of
+    ids is one object, named after the file, and the per-band files of a star are joined. Rows
+    without a usable time, value and error, and rows that quality flags reject, are left out and
+    counted in `LightCurves.n_dropped`. If some files hold fluxes, the magnitudes of the others
+    become fluxes too. The ``lcaccel`` logger reports the choice of columns at level INFO.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+        Files, folders and globs. Parquet, FITS, ECSV, IPAC, Avro and text tables are read, also
+        when compressed as ``.gz``, ``.bz2``, ``.xz`` or ``.zst``.
+    **column_overrides : str or int
+        ``id``, ``time``, ``mag`` or ``flux``, ``error``, ``band``, ``flags`` and ``nested`` name
+        columns, where the usual names do not find the right ones. The columns of a file without a
+        header are numbered from 1. ``False`` for ``id``, ``error``, ``band`` or ``flags`` means
+        that there is none.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or could be read in more than one way.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "star.dat").write_text("2127.5 16.3 0.01\\n2130.5 16.2 0.01\\n")
+    ...     read(folder).ids.tolist()
+    ['star']
+    """
+    given = Overrides.of(column_overrides)
+    passed_over: list[str] = []
+    sources = itertools.chain.from_iterable(name_files(find_files(paths, SUFFIXES, passed_over)))
+    pieces = list(read_pieces(sources, given, _refuse))
+    batches = [without_unusable(piece.curves) for piece in pieces]
+    curves = combine(batches, repeats=any(piece.layout.repeats for piece in pieces))
+    if _LOG.isEnabledFor(logging.INFO):
+        files = collections.defaultdict[str, set[str]](set)
+        for piece in pieces:
+            files[piece.layout.describe()].update(piece.paths)
+        for columns, names in files.items():
+            _LOG.info("%d files read with %s", len(names), columns)
+        _LOG.info("%d rows dropped; %d files passed over", curves.n_dropped.sum(), len(passed_over))
+    return curves
+
+
+def _refuse(path: str, error: InputError) -> NoReturn:
+    raise InputError(f"{path}: {error}") from error
+
+
+def without_unusable(curves: LightCurves) -> LightCurves:
+    """Leave out, and count, the points that the kernels would drop."""
+    value, error = curves.value, curves.error
+    keep = np.isfinite(curves.time) & np.isfinite(value)
+    if curves.is_mag:
+        keep &= ~is_sentinel(value, error)
+    if error is not None:
+        usable = (error > 0) & (error < np.inf)
+        if not usable.all() and (missing := np.isnan(error)).any():
+            # A band of a curve that has no errors at all is taken without them.
+            series = np.repeat(np.arange(len(curves)) << 16, np.diff(curves.offsets))
+            series = series if curves.band is None else series | curves.band
+            usable |= missing & ~np.isin(series, series[keep & ~missing])
+        keep &= usable
+    return curves if keep.all() else curves.where(keep, count=True)

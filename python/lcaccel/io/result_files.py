@@ -1,0 +1,201 @@
+"""Tables of results as Arrow and astropy tables, and as Parquet, CSV, ECSV and FITS files."""
+
+import os
+import urllib.parse
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from lcaccel.errors import InputError
+from lcaccel.io.arrow import from_numpy, integers_if_exact, to_numpy
+from lcaccel.io.output import StrPath, atomic_path
+
+FORMAT_VERSION = 1
+SUFFIXES = (".parquet", ".csv", ".ecsv", ".fits")
+
+_PREFIX = "lcaccel_"
+_CSV_META = ("version", "model", "format")
+_ROW_GROUP = 1 << 16
+# A spreadsheet runs a cell that starts with one of these. The quote itself is in the set so that
+# reading can undo the escape.
+_FORMULA = r"\s*[=+\-@]|['\t\r]"
+_FITS_SAFE = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
+
+
+def to_arrow(columns: Mapping[str, NDArray[Any]], meta: Mapping[str, str]) -> Any:
+    """Return columns and their provenance as an Arrow table."""
+    arrays = [from_numpy(column) for column in columns.values()]
+    schema = pa.schema([(name, array.type) for name, array in zip(columns, arrays, strict=True)])
+    return pa.Table.from_arrays(arrays, schema=with_meta(schema, meta))
+
+
+def from_arrow(table: Any) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
+    """Undo `to_arrow`."""
+    return {name: to_numpy(table[name]) for name in table.column_names}, meta_of(table.schema)
+
+
+def with_meta(schema: Any, meta: Mapping[str, str]) -> Any:
+    """Return the schema with this provenance and the version of the file format."""
+    stamped = {**meta, "format": FORMAT_VERSION}
+    return schema.with_metadata({_PREFIX + key: str(value) for key, value in stamped.items()})
+
+
+def meta_of(schema: Any) -> dict[str, str]:
+    """Return the provenance that a schema carries."""
+    return {
+        key.decode().removeprefix(_PREFIX): value.decode()
+        for key, value in (schema.metadata or {}).items()
+        if key.startswith(_PREFIX.encode())
+    }
+
+
+def to_astropy(columns: Mapping[str, NDArray[Any]], meta: Mapping[str, str]) -> Any:
+    """Return columns as an astropy table, with text in the fixed-width form that it can write."""
+    from astropy.table import Table
+
+    plain = {
+        name: np.array(column.tolist(), dtype=str) if column.dtype.kind in "OT" else column
+        for name, column in columns.items()
+    }
+    return Table(plain, meta=dict(meta))
+
+
+def check_suffix(path: StrPath) -> str:
+    """Return the suffix of a results file, or refuse one that names no known format."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"{os.fspath(path)}: a results file must end in {', '.join(SUFFIXES)}")
+    return suffix
+
+
+def write_tables(path: StrPath, schema: Any, tables: Iterable[Any]) -> None:
+    """Write Arrow tables as one file. Parquet and CSV hold only a few rows in memory at a time."""
+    suffix = check_suffix(path)
+    with atomic_path(path) as temporary:
+        if suffix == ".parquet":
+            _write_parquet(temporary, schema, tables)
+        elif suffix == ".csv":
+            _write_csv(temporary, schema, tables)
+        else:
+            columns, _ = from_arrow(pa.concat_tables([schema.empty_table(), *tables]))
+            write = _write_fits if suffix == ".fits" else _write_ecsv
+            write(temporary, columns, {_PREFIX + k: v for k, v in meta_of(schema).items()})
+
+
+def read_table(path: StrPath) -> Any:
+    """Read a results file as an Arrow table that carries its provenance."""
+    suffix = check_suffix(path)
+    try:
+        if suffix == ".parquet":
+            table = pq.ParquetFile(path).read()
+        else:
+            table = _read_csv(path) if suffix == ".csv" else _read_astropy(path, suffix)
+    except ValueError as error:
+        raise InputError(f"{os.fspath(path)} is not a table of results: {error}") from error
+    written = meta_of(table.schema).get("format", "1")
+    if not written.isdecimal() or int(written) > FORMAT_VERSION:
+        raise InputError(
+            f"{os.fspath(path)} has results format {written}, and this lcaccel reads up to "
+            f"{FORMAT_VERSION}; upgrade lcaccel"
+        )
+    return table
+
+
+def _write_parquet(path: Path, schema: Any, tables: Iterable[Any]) -> None:
+    repetitive = [f.name for f in schema if pa.types.is_string(f.type) and f.name != "id"]
+    with pq.ParquetWriter(path, schema, use_dictionary=repetitive) as writer:
+        waiting: list[Any] = []
+        rows = 0
+        for table in tables:
+            waiting.append(table)
+            rows += len(table)
+            if rows >= _ROW_GROUP:
+                writer.write_table(pa.concat_tables(waiting))
+                waiting, rows = [], 0
+        if rows:
+            writer.write_table(pa.concat_tables(waiting))
+
+
+def _write_csv(path: Path, schema: Any, tables: Iterable[Any]) -> None:
+    # Comment lines would break most CSV readers, so the provenance goes in constant columns.
+    meta = meta_of(schema)
+
+    def as_written(table: Any) -> Any:
+        columns = {}
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if pa.types.is_nested(column.type):
+                raise InputError(f"CSV cannot hold the arrays in column {name!r}; use .parquet")
+            columns[name] = column.cast(pa.string()) if name == "id" else column
+            if pa.types.is_string(column.type):
+                columns[name] = _escape(column)
+        for key in (key for key in _CSV_META if key in meta):
+            columns[_PREFIX + key] = _escape(pa.repeat(meta[key], len(table)))
+        return pa.table(columns)
+
+    with pyarrow.csv.CSVWriter(path, as_written(schema.empty_table()).schema) as writer:
+        for table in tables:
+            writer.write_table(as_written(table))
+
+
+def _escape(text: Any) -> Any:
+    return pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1", max_replacements=1)
+
+
+def _read_csv(path: StrPath) -> Any:
+    text = dict.fromkeys(["id", "file", *(_PREFIX + key for key in _CSV_META)], pa.string())
+    table = pyarrow.csv.read_csv(
+        path,
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=text, null_values=[""]),
+    )
+    columns, meta = {}, {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_string(column.type):
+            column = pc.replace_substring_regex(column, "^'", "", max_replacements=1)
+        if not name.startswith(_PREFIX):
+            columns[name] = integers_if_exact(column) if name == "id" else column
+        elif len(column):
+            meta[name] = column[0].as_py()
+    return pa.table(columns, metadata=meta)
+
+
+def _write_ecsv(path: Path, columns: dict[str, NDArray[Any]], meta: dict[str, str]) -> None:
+    to_astropy(columns, meta).write(path, format="ascii.ecsv")
+
+
+def _write_fits(path: Path, columns: dict[str, NDArray[Any]], meta: dict[str, str]) -> None:
+    # FITS text is ASCII, so anything else is percent-encoded.
+    def encode(text: str) -> str:
+        return urllib.parse.quote(text, safe=_FITS_SAFE)
+
+    for name, column in columns.items():
+        if column.dtype.kind == "O":
+            columns[name] = np.array([encode(text) for text in column.tolist()], dtype=str)
+    cards = {f"HIERARCH {key.upper()}": encode(value) for key, value in meta.items()}
+    to_astropy(columns, cards).write(path, format="fits")
+
+
+def _read_astropy(path: StrPath, suffix: str) -> Any:
+    from astropy.table import Table
+
+    if suffix == ".fits":
+        table = Table.read(path, format="fits", mask_invalid=False, character_as_bytes=False)
+    else:
+        table = Table.read(path, format="ascii.ecsv")
+    decode = urllib.parse.unquote if suffix == ".fits" else str
+    columns = {}
+    for name in table.colnames:
+        column = np.asarray(table[name])
+        if column.dtype.kind == "U":
+            texts = np.ma.filled(table[name], "").tolist()
+            column = np.array([decode(text) for text in texts], dtype=object)
+        columns[name] = from_numpy(column)
+    meta = {key.lower(): decode(str(value)) for key, value in table.meta.items()}
+    return pa.table(columns, metadata=meta)
