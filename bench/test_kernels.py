@@ -1,0 +1,161 @@
+"""Each kernel on one thread, beside its fastest peer. Every benchmark checks its answer first."""
+
+import lcaccel
+import light_curve
+import MulensModel
+import nifty_ls
+import numpy as np
+import pytest
+import scipy.fft
+import torch
+from astropy import stats
+from astropy.timeseries import LombScargle
+from lcaccel import LightCurves
+from scipy.optimize import least_squares
+
+from bench.peers import noise, yardstick
+from tests.kernels.test_committee import random_layers
+from tests.kernels.test_fit import chi2_excess
+from tests.samples import paczynski
+
+POINTS = 1_000_000  # in each batch
+
+
+def check_power(time, value, error, frequency, power, fit_mean=True):
+    probe = slice(None, None, 1 + frequency.size * time.size // 10**7)
+    oracle = LombScargle(time, value, error, fit_mean=fit_mean)
+    exact = oracle.power(frequency[probe], method="cython")
+    assert np.abs(power[probe] - exact).max() < 1e-4 * power.max()
+
+
+@pytest.mark.parametrize("fit_mean", [False, True], ids=["fixed mean", "floating mean"])
+@pytest.mark.parametrize(("points", "target"), [(10, None), (100, 8), (1000, 6), (10_000, 4)])
+def test_periodogram(race, points, target, fit_mean):
+    time, value = noise(POINTS // max(points, 50), points)
+    frequency = np.arange(1, 2 * points + 1) / 4000
+
+    def ours():
+        return lcaccel.periodogram(LightCurves(time, flux=value), frequency, fit_mean, threads=1)
+
+    check_power(time[0], value[0], None, frequency, ours().power[0], fit_mean)
+    race(ours, yardstick(LightCurves(time, flux=value)), target=target, per=len(time))
+
+
+@pytest.mark.parametrize("peer", ["nifty-ls", "light-curve"])
+@pytest.mark.parametrize(("points", "count"), [(500, 100_000), (1_000_000, 2_000_000)])
+def test_period_search(race, points, count, peer):
+    (time,), (value,) = noise(1, points)
+    error = np.random.default_rng(0).uniform(0.5, 2, points)
+    frequency = np.arange(1, count + 1) / 4000
+
+    def ours():
+        return lcaccel.periodogram(LightCurves(time, flux=value, error=error), frequency, threads=1)
+
+    def nifty():
+        nifty_ls.lombscargle(
+            time, value, error, fmin=frequency[0], fmax=frequency[-1], Nf=count, nthreads=1
+        )
+
+    # light-curve has neither weights nor a floating mean, so it does less work.
+    rough = light_curve.Periodogram(
+        peaks=1, resolution=4, max_freq_factor=count / (2 * points), nyquist="average", fast=True
+    )
+    singles = time.astype("f4"), value.astype("f4")
+    check_power(time, value, error, frequency, ours().power[0])
+    race(
+        ours,
+        nifty if peer == "nifty-ls" else lambda: rough(*singles, sorted=True, check=False),
+        target=2,
+        rounds=3,
+    )
+
+
+@pytest.mark.parametrize("reversal", [False, True], ids=["auto", "reversal"])
+@pytest.mark.parametrize("points", [100, 1000, 10_000])
+def test_correlation(race, points, reversal):
+    value = noise(POINTS // points, points)[1].astype("f4")
+    time, size = np.arange(points, dtype=float), scipy.fft.next_fast_len(2 * points - 1, real=True)
+    kernel = lcaccel.reversal_correlation if reversal else lcaccel.autocorrelation
+
+    def ours():
+        return kernel(LightCurves(time, flux=value), threads=1)
+
+    def peer():
+        x = scipy.fft.rfft(value - value.mean(axis=1, keepdims=True), size)
+        return scipy.fft.irfft(x * (x if reversal else x.conj()), size)
+
+    expected = peer()[0, :points] / (points * value[0].var())
+    np.testing.assert_allclose(ours()[0][:points], expected, atol=1e-5)
+    race(ours, peer, target=2, per=len(value))
+
+
+@pytest.mark.parametrize("points", [100, 1000, 10_000])
+def test_sigma_clip(race, points):
+    value = np.random.default_rng(0).standard_t(8, (POINTS // points, points))
+    time = np.arange(points, dtype=float)
+
+    def ours():
+        return lcaccel.sigma_clip(LightCurves(time, flux=value), threads=1).mask
+
+    def peer():
+        return stats.sigma_clip(value, axis=1).mask
+
+    assert np.array_equal(ours(), peer().ravel())
+    race(ours, peer, target=4, per=len(value))
+
+
+@pytest.mark.parametrize(
+    ("members", "sizes"), [(10, (5, 5, 1)), (4, (120, 96, 48, 8))], ids=["5-5-1", "120-96-48-8"]
+)
+def test_committee(race, members, sizes):
+    torch.set_num_threads(1)
+    committee = lcaccel.Committee(random_layers(members, sizes))
+    layers = [(torch.tensor(w).mT, torch.tensor(b)[:, None]) for w, b in committee.layers]
+    x = np.random.default_rng(0).normal(size=(20_000, sizes[0])).astype("f4")
+
+    def peer():
+        y = torch.from_numpy(x).expand(members, -1, -1)
+        for depth, (weight, bias) in enumerate(layers):
+            y = torch.baddbmm(bias, y.sigmoid_() if depth else y, weight)
+        return y
+
+    np.testing.assert_allclose(committee.logits(x), peer().permute(1, 0, 2), atol=1e-4)
+    race(lambda: committee.logits(x, threads=1), peer, target=2, per=len(x))
+
+
+@pytest.mark.parametrize("points", [100, 1000])
+def test_fit(race, points):
+    count, rng = 500, np.random.default_rng(points)
+    time, scatter = noise(count, points)
+    truth = np.transpose(
+        [rng.uniform(200, 800, count), rng.uniform(20, 80, count), rng.uniform(0.05, 0.6, count)]
+    )
+    flux = 50 * paczynski(time, *truth.T[:, :, None]) + 30 + scatter
+
+    def ours():
+        return lcaccel.fit(LightCurves(time, flux=flux, error=1.0), threads=1)
+
+    def mulens(i):
+        data = MulensModel.MulensData([time[i], flux[i], np.ones(points)], phot_fmt="flux")
+        event = MulensModel.Event(
+            data, MulensModel.Model(dict(zip(("t_0", "t_E", "u_0"), truth[i], strict=True)))
+        )
+
+        def residuals(x):
+            lens = event.model.parameters
+            lens.t_0, lens.t_E, lens.u_0 = x[0], abs(x[1]), x[2]
+            event.fit_fluxes()
+            return flux[i] - event.fits[0].get_model_fluxes()
+
+        return 2 * least_squares(residuals, truth[i], method="lm").cost
+
+    # The peer starts at the truth, which users do not have.
+    assert np.median(ours()["chi2"][:20] - [mulens(i) for i in range(20)]) < 0.01
+    race(ours, lambda: [mulens(i) for i in range(20)], target=200, per=count, peer_per=20)
+
+
+def test_fit_reaches_the_minimum(capsys):
+    excess = chi2_excess(2000, seed=2024)
+    with capsys.disabled():
+        print("\nwithin", *(f"{d}: {(excess < d).mean():.1%}," for d in (0.1, 0.5, 1)), "of SciPy")
+    assert (excess < 0.5).mean() >= 0.98

@@ -1,0 +1,262 @@
+// The Lomb periodogram, with weights and a floating mean (Zechmeister and Kuerster 2009).
+//
+// With weights w that sum to 1, centred values y with sum w y^2 = 1, and z = exp(2 pi i f t):
+//     H = sum w y z,   P = 1 - |sum w z|^2,   Q = sum w z^2 - (sum w z)^2,
+//     power = 2 (P |H|^2 - Re(conj(Q) H^2)) / (P^2 - |Q|^2).
+// A fixed mean drops the terms in sum w z. The sums are made in float. Frequencies at which the
+// denominator is too small for that are redone: directly if they are few, else in double.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/points.hpp"
+#include "numeric/nufft.hpp"
+#include "numeric/robust.hpp"
+
+namespace lcaccel {
+
+inline constexpr size_t kMaxFrequencies = 100'000'000;  // for one curve
+
+struct Frequencies {
+    double first = 0, step = 0;
+    size_t count = 0;
+    const double* listed = nullptr;  // ascending; if given, it stands in for first and step
+
+    double operator[](size_t k) const { return listed != nullptr ? listed[k] : first + static_cast<double>(k) * step; }
+    Frequencies part(size_t begin, size_t size) const {
+        return {(*this)[begin], step, size, listed != nullptr ? listed + begin : nullptr};
+    }
+};
+
+enum class Normalization : std::uint8_t { standard, model, log, psd };
+
+struct PeriodogramOptions {
+    bool fit_mean = true;
+    Normalization normalization = Normalization::standard;
+};
+
+class Periodogram {
+  public:
+    // Takes one or more points, in any order. Each band loses its own weighted mean.
+    void prepare(const Points& points) {
+        size_ = points.size;
+        const size_t padded = whole_vectors<float>(size_);
+        double* w = weight_.reserve(padded);
+        double* wy = weighted_.reserve(padded);
+        double* t = time_.reserve(padded);
+        Doubles weights{}, squares{};
+        for (const Band& band : points.bands) {
+            const double* value = &points.value[band.begin];
+            const double* error = &points.error[band.begin];
+            const double mean = weighted_mean(points, band);
+            // Beside other bands, one with no errors is weighted by its scatter.
+            const double scatter = band.has_errors || points.bands.size() == 1 ? 1 : moments(value, band.size, value[0]).deviation;
+            const double scale = scatter > 1e-100 ? 1 / square(scatter) : 1e-200;
+            for_vectors<double>(band.size, [&](size_t i, auto inside) {
+                const Doubles weight = inside(scale / square(load(error + i))), y = inside(load(value + i) - mean);
+                const size_t at = band.begin + i;
+                const auto own = inside(splat(1.0)) > 0;  // the lanes past it are another band's
+                store(w + at, own ? weight : load(w + at));
+                store(wy + at, own ? weight * y : load(wy + at));
+                weights += weight;
+                squares += weight * y * y;
+            });
+        }
+        const double total = sum(weights), origin = points.time[size_ / 2];
+        chi2_ = sum(squares);
+        const double unit = chi2_ > 0 ? 1 / (std::sqrt(chi2_) * std::sqrt(total)) : 0, share = 1 / total;
+        Doubles reach{};
+        for (size_t i = 0; i < padded; i += kLanes<double>) {
+            const auto inside = lane_numbers<double>() + static_cast<double>(i) < static_cast<double>(size_);
+            const Doubles since = inside ? load(&points.time[i]) - origin : Doubles{};
+            store(t + i, since);
+            store(w + i, inside ? load(w + i) * share : Doubles{});
+            store(wy + i, inside ? load(wy + i) * unit : Doubles{});
+            reach = max(reach, abs(since));
+        }
+        reach_ = highest(reach);
+        time_error_ = (std::abs(origin) + reach_) * std::numeric_limits<double>::epsilon();
+    }
+
+    // The power at each frequency. It is valid until the next call.
+    const float* power(const Frequencies& frequencies, const PeriodogramOptions& options) {
+        float* power = power_.reserve(frequencies.count);
+        if (frequencies.count == 0) {
+            return power;
+        }
+        options_ = options;
+        const double turns = reach_ * std::max(std::abs(frequencies[0]), std::abs(frequencies[frequencies.count - 1]));
+        if (!(chi2_ > 0) || reach_ < 1e-100 || !(turns < kMostTurns) || !std::isfinite(chi2_)) {
+            std::fill_n(power, frequencies.count, turns < kMostTurns && std::isfinite(chi2_) ? 0 : kNan<float>);
+            return power;
+        }
+        direct_allowance_ = 30'000'000 + 32 * (size_ + frequencies.count);
+        for (size_t begin = 0; begin < frequencies.count;) {
+            const Frequencies chunk = next_chunk(frequencies, begin);
+            solve(chunk, power + begin);
+            begin += chunk.count;
+        }
+        return power;
+    }
+
+  private:
+    static constexpr double kMostTurns = 1e13;  // past this, a double holds no phase
+
+    // As many frequencies as fit a mesh in the cache, or as make it worth spreading the points.
+    Frequencies next_chunk(const Frequencies& all, size_t begin) const {
+        const size_t cells = std::clamp<size_t>(std::bit_ceil(3 * size_), 8192, 1 << 20), most = cells * 2 / 3 - 32;
+        const size_t left = all.count - begin;
+        if (all.listed == nullptr) {
+            const size_t chunks = (left + most - 1) / most;
+            return all.part(begin, (left + chunks - 1) / chunks);
+        }
+        const double last = all[begin] + static_cast<double>(most) * PhasorSums<float>::dense_step(2 * reach_);
+        const double* from = all.listed + begin;
+        return all.part(begin, static_cast<size_t>(std::upper_bound(from + 1, from + std::min(left, 4 * most), last) - from));
+    }
+
+    void solve(const Frequencies& chunk, float* power) {
+        const double range = chunk[chunk.count - 1] - chunk[0];
+        const size_t modes = chunk.listed != nullptr ? static_cast<size_t>(6 * reach_ * range) + chunk.count : chunk.count;
+        const auto direct_is_cheaper = [&](size_t count, size_t cost) { return count * (size_ + 40) <= cost * (size_ + modes + 40); };
+        checkpoint(size_ + modes);
+        doubtful_.clear();
+        if (direct_is_cheaper(chunk.count, 4)) {
+            doubtful_.resize(chunk.count);
+            std::iota(doubtful_.begin(), doubtful_.end(), 0);
+        } else {
+            // A float cell cannot add up thousands of points.
+            const bool crowded = static_cast<double>(size_) > 2000 * (1 + 3 * range * reach_);
+            if (!crowded) {
+                solve_on_mesh(single_, chunk, power);
+            }
+            if (crowded || !direct_is_cheaper(doubtful_.size(), 16)) {
+                doubtful_.clear();
+                solve_on_mesh(double_, chunk, power);
+                // The rest keep the power of the one direction that the times do constrain.
+                doubtful_.resize(std::min(doubtful_.size(), direct_allowance_ / size_));
+                direct_allowance_ -= doubtful_.size() * size_;
+            }
+        }
+        for (const size_t k : doubtful_) {
+            checkpoint(size_);
+            power[k] = normalized(direct(chunk[k]));
+        }
+    }
+
+    template <class T>
+    struct Sums {
+        PhasorSums<T> once, twice;
+    };
+
+    template <class T>
+    void solve_on_mesh(Sums<T>& sums, const Frequencies& chunk, float* power) {
+        using V = Vec<T>;
+        const bool fit_mean = options_.fit_mean;
+        const typename PhasorSums<T>::Sources once{time_.data(), size_, {weighted_.data(), fit_mean ? weight_.data() : nullptr}};
+        const typename PhasorSums<T>::Sources twice{time_.data(), size_, {weight_.data(), nullptr}};
+        if (chunk.listed != nullptr) {
+            sums.once.at_frequencies(once, reach_, chunk.listed, 1, chunk.count);
+            sums.twice.at_frequencies(twice, reach_, chunk.listed, 2, chunk.count);
+        } else {
+            sums.once.on_grid(once, chunk.first, chunk.step, chunk.count);
+            sums.twice.on_grid(twice, 2 * chunk.first, 2 * chunk.step, chunk.count);
+        }
+        constexpr bool single = std::is_same_v<T, float>;
+        constexpr T least = single ? T(0.05) : T(1e-8);
+        const bool standard = options_.normalization == Normalization::standard;
+        // "model" and "log" divide by what the fit leaves, so a near-perfect fit needs precision.
+        const T most = standard || options_.normalization == Normalization::psd ? 2 : single ? T(0.9) : T(1 - 1e-8);
+        for_vectors<T>(chunk.count, [&](size_t k, auto inside) {
+            const Complex<V> h = sums.once.at(0, k), mean = fit_mean ? sums.once.at(1, k) : Complex<V>{};
+            const Complex<V> q = sums.twice.at(0, k) - mean * mean, h2 = h * h;
+            const V p = 1 - mean.norm(), determinant = p * p - q.norm();
+            V result = 2 * (p * h.norm() - q.re * h2.re - q.im * h2.im) / determinant;
+            V margin = min(determinant - least * p, p - least);
+            if constexpr (!single) {
+                result = margin > 0 ? result : p > 1e-11 ? h.norm() / p : V{};
+            }
+            result = clamp(result, 0, 1);
+            margin = inside(min(margin, most - result), 1);
+            for_lanes(lane_bits(margin <= 0), k, [&](size_t i) { doubtful_.push_back(i); });
+            if constexpr (single) {
+                if (standard) {
+                    return store(power + k, result);
+                }
+            }
+            for (size_t lane = 0; lane < kLanes<T>; ++lane) {
+                power[k + lane] = normalized(result[lane]);
+            }
+        });
+    }
+
+    // Least squares on the sine and on 1 - cosine, which stay precise where the phases are small.
+    // A column that is no larger than the rounding of the times is left out.
+    double direct(double frequency) const {
+        Doubles su{}, sv{}, suu{}, svv{}, suv{}, syu{}, syv{};
+        for (size_t i = 0; i < size_; i += kLanes<double>) {
+            auto [u, v] = versine_sine(wrap(load(&time_[i]) * frequency));
+            u = options_.fit_mean ? u : 1 - u;
+            const Doubles wu = load(&weight_[i]) * u, wv = load(&weight_[i]) * v, wy = load(&weighted_[i]);
+            su += wu, sv += wv, suu += wu * u, svv += wv * v, suv += wu * v, syu += wy * u, syv += wy * v;
+        }
+        const double mean_u = options_.fit_mean ? sum(su) : 0, mean_v = options_.fit_mean ? sum(sv) : 0;
+        const double noise = square(2 * std::numbers::pi * frequency * time_error_), raw_u = sum(suu), raw_v = sum(svv);
+        struct Term {
+            double variance, projection, floor;
+        };
+        Term a{raw_u - mean_u * mean_u, sum(syu), 1e-13 * raw_u + noise * (raw_v + noise)};
+        Term b{raw_v - mean_v * mean_v, sum(syv), 1e-13 * raw_v + noise};
+        if (b.variance > a.variance) {
+            std::swap(a, b);
+        }
+        if (a.variance <= a.floor) {
+            return 0;
+        }
+        const double covariance = sum(suv) - mean_u * mean_v, slope = covariance / a.variance;
+        const double rest = b.variance - slope * covariance;
+        const double second = rest > b.floor ? square(b.projection - slope * a.projection) / rest : 0;
+        return std::min(square(a.projection) / a.variance + second, 1.0);
+    }
+
+    float normalized(double standard) const {
+        const double left = std::max(1 - standard, 1e-16);
+        switch (options_.normalization) {
+            case Normalization::model: return static_cast<float>(standard / left);
+            case Normalization::log: return static_cast<float>(-std::log(left));
+            case Normalization::psd: return static_cast<float>(standard * chi2_ / 2);
+            default: return static_cast<float>(standard);
+        }
+    }
+
+    Buffer<double> time_, weight_, weighted_;
+    Buffer<float> power_;
+    Sums<float> single_;
+    Sums<double> double_;
+    std::vector<size_t> doubtful_;
+    PeriodogramOptions options_;
+    size_t size_ = 0, direct_allowance_ = 0;
+    double chi2_ = 0, reach_ = 0, time_error_ = 0;
+};
+
+// The positions of the highest local maxima, highest first, or -1 where there are no more.
+inline void highest_peaks(const float* power, size_t count, std::span<std::int64_t> peaks) {
+    std::ranges::fill(peaks, -1);
+    float least = 0;
+    for_vectors<float>(count, [&](size_t first, auto inside) {
+        for_lanes(lane_bits(inside(load(power + first)) > least), first, [&](size_t k) {
+            if (power[k] <= least || (k > 0 && power[k - 1] >= power[k]) || (k + 1 < count && power[k + 1] > power[k])) {
+                return;
+            }
+            size_t place = peaks.size() - 1;
+            for (; place > 0 && (peaks[place - 1] < 0 || power[peaks[place - 1]] < power[k]); --place) {
+                peaks[place] = peaks[place - 1];
+            }
+            peaks[place] = static_cast<std::int64_t>(k);
+            least = peaks.back() < 0 ? 0 : power[peaks.back()];
+        });
+    });
+}
+
+}  // namespace lcaccel

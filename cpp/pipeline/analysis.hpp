@@ -1,0 +1,75 @@
+// The stages that a curve goes through, and the scratch that one thread needs for them.
+#pragma once
+
+#include "kernels/event_features.hpp"
+#include "kernels/mlp.hpp"
+#include "kernels/paper_features.hpp"
+
+namespace lcaccel {
+
+// The order is that of STATUSES in Python.
+enum class Status : std::uint8_t { ok, empty, too_few_points, no_time_span, too_many_points };
+
+inline constexpr size_t kLeastPoints = 5;
+
+class Analysis {
+  public:
+    Points points;
+    Photometry photometry;
+    Timeline timeline;
+    LensFitter lens;
+    EventFeatures event;
+    PaperFeatures paper;
+    FeatureRow features;
+    Committee::Scratch network;
+
+    // The later stages need Status::ok.
+    Status load(const Batch& batch, size_t curve) {
+        points.load(batch, curve);
+        points.sort();
+        photometry.prepare(points);
+        features.clear();
+        if (points.size == 0) {
+            return batch.rows(curve) > kMaxPoints ? Status::too_many_points : Status::empty;
+        }
+        if (photometry.size < kLeastPoints) {
+            return Status::too_few_points;
+        }
+        return photometry.last_time - photometry.first_time > 1e-9 ? Status::ok : Status::no_time_span;
+    }
+
+    void add_screen_features() {
+        timeline.prepare(photometry);
+        screen_features(photometry, timeline, features);
+    }
+
+    // After add_screen_features.
+    LensFit add_event_features() {
+        const LensFit fit = lens.run(photometry, timeline);
+        event.compute(photometry, timeline, fit, lens, features);
+        paper.compute(photometry, photometry.bands[event.leading_band], features);
+        return fit;
+    }
+};
+
+struct FeatureNames {
+    std::vector<std::string> all;
+    size_t screen = 0;  // how many of them the screen sees
+};
+
+// The kernels name their features as they write them, so any curve will do.
+inline FeatureNames feature_names() {
+    const std::array<double, kLeastPoints> column{0, 1, 2, 3, 4};
+    const std::array<std::int64_t, 2> offsets{0, kLeastPoints};
+    const Column both{column.data(), true, false};
+    FeatureNames names;
+    Analysis analysis;
+    analysis.features = FeatureRow(&names.all);
+    analysis.load({both, both, {}, {}, offsets.data(), 1, false}, 0);
+    analysis.add_screen_features();
+    names.screen = names.all.size();
+    analysis.add_event_features();
+    return names;
+}
+
+}  // namespace lcaccel

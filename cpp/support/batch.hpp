@@ -1,0 +1,33 @@
+// A view of the caller's columns.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace lcaccel {
+
+inline constexpr std::size_t kMaxPoints = 10'000'000;  // in one curve
+
+struct Column {
+    const void* data = nullptr;
+    bool is_double = false;
+    bool is_shared = false;  // one row that serves every curve
+
+    template <class T>
+    const T* from(std::size_t row) const {
+        return static_cast<const T*>(data) + (is_shared ? 0 : row);
+    }
+};
+
+struct Batch {
+    Column time, value, error, band;  // error and band may have no data; band holds uint16 codes
+    const std::int64_t* offsets = nullptr;
+    std::size_t size = 0;
+    bool is_mag = false;
+
+    std::size_t first_row(std::size_t curve) const { return static_cast<std::size_t>(offsets[curve]); }
+    std::size_t rows(std::size_t curve) const { return first_row(curve + 1) - first_row(curve); }
+    std::size_t all_rows() const { return first_row(size); }
+};
+
+}  // namespace lcaccel

@@ -1,0 +1,1 @@
+"""The native kernels: one thin module for each."""

@@ -1,0 +1,88 @@
+"""What the kernels share: their checks, their statuses, and an array for each curve."""
+
+import math
+import numbers
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lcaccel.curves import LightCurves
+from lcaccel.errors import InputError
+from lcaccel.io.containers import as_curves
+from lcaccel.native import core
+from lcaccel.results import Column
+
+# In the order of Status in the C++.
+STATUSES = np.array(["ok", "empty", "too_few_points", "no_time_span", "too_many_points"])
+
+
+class PerCurve:
+    """A sequence of arrays, one for each curve. NumPy takes it as 2-D if they have one length."""
+
+    def __init__(self, count: int, array: Callable[[int], NDArray[Any]]) -> None:
+        self._count, self._array = count, array
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, i: int) -> NDArray[Any]:
+        return self._array(range(self._count)[i])
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return map(self._array, range(self._count))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        rows = list(self)
+        if len({len(row) for row in rows}) > 1:
+            raise ValueError("the curves' arrays differ in length: take them one at a time, as [i]")
+        return np.array(rows, dtype)
+
+    def __repr__(self) -> str:
+        return f"<an array for each of {self._count} curves>"
+
+
+def within_limit(batch: Any, column_overrides: dict[str, Any]) -> LightCurves:
+    """Return the curves, for a kernel that has no status to give an overlong one."""
+    curves = as_curves(batch, **column_overrides)
+    if curves.columns.value.size > core.MAX_POINTS:
+        lengths = np.diff(curves.offsets)
+        if lengths.max() > core.MAX_POINTS:
+            raise InputError(
+                f"curve {curves.ids[lengths.argmax()]} has {lengths.max():,} points, "
+                f"and the limit is {core.MAX_POINTS:,}"
+            )
+    return curves
+
+
+def bookkeeping(
+    curves: LightCurves, status: NDArray[Any], n_points: NDArray[Any]
+) -> dict[str, Column]:
+    """Return the columns that say what became of each curve and its points."""
+    return {
+        "status": lambda: STATUSES[status],
+        "n_points": lambda: n_points.astype(np.int64),
+        "n_dropped": lambda: np.diff(curves.offsets) - n_points + curves.n_dropped,
+    }
+
+
+def positive(value: Any, name: str) -> float:
+    """Return an argument that must be a finite number above zero."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def counting(value: Any, name: str, most: int) -> int:
+    """Return an argument that must be an integer from 1 to `most`."""
+    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} must be an integer from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    """Return an argument that must be one of some words."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
