@@ -15,8 +15,9 @@ _MJD_ZERO = np.datetime64("1858-11-17")
 _COARSE_FLOAT32 = 2.0**19
 _FEW = 1000
 
+# The same limits as in cpp/kernels/points.hpp, which a test checks.
 MAG_LIMIT = 50.0
-MAG_ERROR_LIMIT = 9.0
+MAG_ERROR_LIMIT = 9.9
 
 
 def as_floats(values: Any, name: str) -> Floats:

@@ -32,7 +32,7 @@ FLUX = (
 # Tried in order, with {} standing for the name of the values, then for "mag" or "flux".
 ERROR = ("{}(errs?|errors?|unc|uncertainty|sigma|sig|e)", "(e|er|err|error|sig|sigma|unc|d){}")
 ANY_ERROR = ("errs?|errors?", "unc|uncertainty", "sigma|sig|sigmapsf", "dy|e")
-# The bands of a wide table, which has a pair of columns for each: MagR and ErMagR, g_flux and so on.
+# The bands of a wide table, which has a pair of columns for each: MagR and ErMagR, say.
 WIDE_BAND = "[ubvgrizyjhk]|ks|rc|ic|bp|rp|w[1-4]|red|blue"
 # A column such as "ogle_id" may name objects. One that starts with these words does not.
 NOT_OBJECTS = (

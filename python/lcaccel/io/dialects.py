@@ -33,7 +33,7 @@ class Dialect(NamedTuple):
 
 
 def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
-    """Return the dialect of a text that starts with `head`, and the byte at which its rows start."""
+    """Return the dialect of a text that starts with `head`, and the byte where its rows start."""
     if row := _PLAIN_ROW.match(head):
         width = len(row[0].split())
         if width > 2:

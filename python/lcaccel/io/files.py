@@ -41,7 +41,7 @@ def split_name(path: str) -> tuple[str, str, bool]:
 def open_bytes(path: str) -> IO[bytes]:
     """Open a file for reading, decompressing it if its name says so."""
     opener = _OPENERS.get(path.rpartition(".")[2].lower())
-    return opener(path) if opener else open(path, "rb")  # noqa: SIM115
+    return opener(path) if opener else open(path, "rb")
 
 
 def find_files(

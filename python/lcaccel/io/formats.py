@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import re
 import urllib.parse
 import warnings
@@ -21,6 +22,7 @@ from lcaccel.io.sources import Source
 from lcaccel.io.tables import Table, columns_of
 
 CHUNK_POINTS = 1 << 20
+PARQUET = (".parquet", ".parq", ".pq")
 
 _ALERTS_AT_ONCE = 500
 Chunks = Iterator[tuple[Table, Layout]]
@@ -46,7 +48,7 @@ class Parquet:
         with pq.ParquetFile(self._source) as file:
             self.metadata, self._schema = file.metadata, file.schema_arrow
         # In a partitioned data set, a folder such as band=g stands for a column.
-        folders = re.findall(r"([^/=]+)=([^/]*)/", path)
+        folders = re.findall(r"([^/=]+)=([^/]*)/", os.path.abspath(path))
         self._constants = {k: _hive_value(v) for k, v in folders if k not in self._schema.names}
         empty = {field.name: pa.nulls(0, field.type) for field in self._schema}
         self.layout = _table({**self._constants, **empty}, given)[1]
@@ -179,7 +181,7 @@ def _read_avro(source: Source, given: Overrides) -> Chunks:
 
 
 READERS: dict[str, Callable[[Source, Overrides], Chunks]] = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), _read_parquet),
+    **dict.fromkeys(PARQUET, _read_parquet),
     **dict.fromkeys((".fits", ".fit", ".fts"), _read_fits),
     **dict.fromkeys((".tbl", ".ipac"), _read_ipac),
     ".ecsv": _read_ecsv,

@@ -9,6 +9,8 @@ from lcaccel.errors import InputError
 from lcaccel.io import conventions
 from lcaccel.io.conventions import Channel, Survey
 
+OPTIONAL_ROLES = ("id", "error", "band", "flags")
+
 _BRACKETS = re.compile(r"[(\[{].*?[)\]}]")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NAMES_SHOWN = 40
@@ -34,10 +36,9 @@ class Overrides(NamedTuple):
         for role, name in keywords.items():
             if role not in cls._fields:
                 raise InputError(f"unknown keyword {role!r}; columns are named by {cls._fields}")
-            optional = role in ("id", "error", "band", "flags")
             if type(name) in (str, int):
                 names[role] = str(name)
-            elif name is False and optional:
+            elif name is False and role in OPTIONAL_ROLES:
                 names[role] = name  # type: ignore[assignment]
             elif name is not None:
                 raise InputError(f"{role}= takes the name of a column, not {name!r:.60}")

@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 def read_pieces(sources: Iterable[Source], given: Overrides, on_error: OnError) -> Iterator[Piece]:
-    """Yield the curves of some files, in order, and pass those that cannot be read to `on_error`."""
+    """Yield the curves of some files, in order, and pass unreadable ones to `on_error`."""
     waiting: list[tuple[Source, bytes]] = []
     dialect, size = None, 0
     for source in sources:

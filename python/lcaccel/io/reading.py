@@ -49,7 +49,7 @@ def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCu
     --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = pathlib.Path(folder, "star.dat").write_text("2127.5 16.3 0.01\\n2130.5 16.2 0.01\\n")
+    ...     _ = pathlib.Path(folder, "star.dat").write_text("2127.5 16.3 0.01")
     ...     read(folder).ids.tolist()
     ['star']
     """
@@ -85,6 +85,6 @@ def without_unusable(curves: LightCurves) -> LightCurves:
             # A band of a curve that has no errors at all is taken without them.
             series = np.repeat(np.arange(len(curves)) << 16, np.diff(curves.offsets))
             series = series if curves.band is None else series | curves.band
-            usable |= missing & ~np.isin(series, series[keep & ~missing])
+            usable |= missing & ~np.isin(series, series[~missing & ~np.isnan(value)])
         keep &= usable
     return curves if keep.all() else curves.where(keep, count=True)

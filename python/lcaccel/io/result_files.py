@@ -1,8 +1,9 @@
 """Tables of results as Arrow and astropy tables, and as Parquet, CSV, ECSV and FITS files."""
 
+import contextlib
 import os
 import urllib.parse
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
-from lcaccel.io.arrow import from_numpy, integers_if_exact, to_numpy
+from lcaccel.io.arrow import from_numpy, integers_if_exact, scalar, to_numpy
 from lcaccel.io.output import StrPath, atomic_path
 
 FORMAT_VERSION = 1
@@ -22,6 +23,7 @@ SUFFIXES = (".parquet", ".csv", ".ecsv", ".fits")
 
 _PREFIX = "lcaccel_"
 _CSV_META = ("version", "model", "format")
+_HEADER_BYTES = 1 << 16
 _ROW_GROUP = 1 << 16
 # A spreadsheet runs a cell that starts with one of these. The quote itself is in the set so that
 # reading can undo the escape.
@@ -84,9 +86,38 @@ def write_tables(path: StrPath, schema: Any, tables: Iterable[Any]) -> None:
         elif suffix == ".csv":
             _write_csv(temporary, schema, tables)
         else:
-            columns, _ = from_arrow(pa.concat_tables([schema.empty_table(), *tables]))
+            columns, _ = from_arrow(pa.concat_tables([_empty(schema), *tables]))
             write = _write_fits if suffix == ".fits" else _write_ecsv
             write(temporary, columns, {_PREFIX + k: v for k, v in meta_of(schema).items()})
+
+
+def gathered(schema: Any, tables: Iterable[Any]) -> Iterator[Any]:
+    """Yield the rows of many small tables in fewer large ones, and always at least one table."""
+    waiting, rows, first = [], 0, True
+    for table in tables:
+        waiting.append(table)
+        rows += len(table)
+        if rows >= _ROW_GROUP:
+            yield pa.concat_tables(waiting)
+            waiting, rows, first = [], 0, False
+    if rows or first:
+        yield pa.concat_tables(waiting) if rows else _empty(schema)
+
+
+def _empty(schema: Any) -> Any:
+    return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def is_results(path: StrPath) -> bool:
+    """Return whether lcaccel wrote a file: its header, or Parquet's footer, holds the format."""
+    if Path(path).suffix.lower() not in SUFFIXES:
+        return False
+    with open(path, "rb") as file:
+        head = file.read(_HEADER_BYTES)
+    if head.startswith(b"PAR1"):
+        with contextlib.suppress(pa.ArrowException, OSError):
+            return "format" in meta_of(pq.read_schema(path))
+    return f"{_PREFIX}format".encode() in head.lower()
 
 
 def read_table(path: StrPath) -> Any:
@@ -111,16 +142,8 @@ def read_table(path: StrPath) -> Any:
 def _write_parquet(path: Path, schema: Any, tables: Iterable[Any]) -> None:
     repetitive = [f.name for f in schema if pa.types.is_string(f.type) and f.name != "id"]
     with pq.ParquetWriter(path, schema, use_dictionary=repetitive) as writer:
-        waiting: list[Any] = []
-        rows = 0
-        for table in tables:
-            waiting.append(table)
-            rows += len(table)
-            if rows >= _ROW_GROUP:
-                writer.write_table(pa.concat_tables(waiting))
-                waiting, rows = [], 0
-        if rows:
-            writer.write_table(pa.concat_tables(waiting))
+        for table in gathered(schema, tables):
+            writer.write_table(table)
 
 
 def _write_csv(path: Path, schema: Any, tables: Iterable[Any]) -> None:
@@ -136,10 +159,10 @@ def _write_csv(path: Path, schema: Any, tables: Iterable[Any]) -> None:
             if pa.types.is_string(column.type):
                 columns[name] = _escape(column)
         for key in (key for key in _CSV_META if key in meta):
-            columns[_PREFIX + key] = _escape(pa.repeat(meta[key], len(table)))
+            columns[_PREFIX + key] = _escape(pa.repeat(scalar(meta[key]), len(table)))
         return pa.table(columns)
 
-    with pyarrow.csv.CSVWriter(path, as_written(schema.empty_table()).schema) as writer:
+    with pyarrow.csv.CSVWriter(path, as_written(_empty(schema)).schema) as writer:
         for table in tables:
             writer.write_table(as_written(table))
 

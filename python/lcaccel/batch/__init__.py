@@ -1,0 +1,1 @@
+"""Jobs too large for one call: many files, many partitions, many machines."""

@@ -1,0 +1,221 @@
+"""Run a job's tasks here or on a Dask cluster, keeping each one's work until the job is done."""
+
+import concurrent.futures
+import contextlib
+import errno
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from lcaccel._version import __version__
+from lcaccel.errors import InputError, require
+from lcaccel.io.output import StrPath, flush_to_disk
+
+_CONNECT_SECONDS = 15
+_FLAWED = "flawed"
+
+
+class Failure(NamedTuple):
+    """Something that a job had to leave out."""
+
+    name: str
+    reason: str
+
+
+class Task(NamedTuple):
+    """A part of a job."""
+
+    name: str
+    work: Callable[[Path], Sequence[Failure] | None]
+    """Writes files into the empty folder it is given, and returns what it had to leave out.
+    It must be picklable, as a `functools.partial` of a module's function is."""
+    files: Sequence[str] = ()
+    """Its inputs. If one changes, the task is done again."""
+    key: str = ""
+    """Whatever else tells it from the job's other tasks."""
+
+
+class Job:
+    """A context in which tasks run, and whose finished work survives a crash.
+
+    The work is kept in a hidden folder beside the output. It is removed when the context ends
+    with nothing failed, and otherwise serves the next job that has the same output.
+
+    Parameters
+    ----------
+    output : path or None
+        The file that the job is for. Without one, nothing is kept.
+    settings : str
+        Everything but the input files that the results depend on, such as a model's digest.
+    scheduler : str, optional
+        The address of a Dask scheduler. Its workers need this version of lcaccel, and must see the
+        inputs and the output's folder under the same absolute paths.
+    side_by_side : int
+        How many tasks run at once, in threads, when there is no scheduler.
+    """
+
+    def __init__(
+        self,
+        output: StrPath | None,
+        settings: str,
+        *,
+        scheduler: str | None = None,
+        side_by_side: int = 1,
+    ) -> None:
+        self.failures: list[Failure] = []
+        self.reused = 0
+        self._output, self._settings = output, settings
+        self._scheduler, self._side_by_side = scheduler, side_by_side
+        self._client: Any = None
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            if self._scheduler is not None:
+                dask = require("distributed", extra="dask")
+                client = dask.Client(
+                    self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
+                )
+                self._client = stack.enter_context(contextlib.closing(client))
+            if self._output is None:
+                parent = None if self._scheduler is None else os.getcwd()
+                self._folder = Path(tempfile.mkdtemp(".work", ".lcaccel-", parent))
+            else:
+                target = Path(os.path.realpath(self._output))
+                self._folder = target.with_name(f".{target.name[-200:]}.work")
+                self._folder.mkdir(exist_ok=True)
+                self._lock(stack.enter_context(open(self._folder / "lock", "w")))
+                for unfinished in self._folder.glob("*.partial"):
+                    shutil.rmtree(unfinished, ignore_errors=True)
+            self._stack = stack.pop_all()
+        return self
+
+    def _lock(self, file: Any) -> None:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another run is writing {self._output}") from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        with self._stack:
+            finished = any(e.is_dir() and not e.suffix for e in self._folder.iterdir())
+            if self._output is None or not finished or not (error_type or self.failures):
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    def run(self, tasks: Sequence[Task], label: str = "") -> list[Path | None]:
+        """Return the folder of each task's work, or None if it failed. See also `failures`."""
+        folders = [self._folder / digest_of(t.files, self._settings, t.key) for t in tasks]
+        kept = [folder.is_dir() and not (folder / _FLAWED).exists() for folder in folders]
+        self.reused += sum(kept)
+        waiting = {i: (tasks[i], folders[i]) for i, done in enumerate(kept) if not done}
+        failed: dict[int, Sequence[Failure]] = {}
+        outcomes: list[Path | None] = list(folders)
+        with (
+            _progress(len(tasks), sum(kept), label) as advance,
+            contextlib.closing(self._start(waiting)) as finished,
+        ):
+            for i, future in finished:
+                try:
+                    failed[i] = future.result()
+                except (Exception, concurrent.futures.CancelledError) as error:
+                    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                        raise OSError(
+                            f"cannot write in {self._folder.parent}: {error}. Make room and run "
+                            "the same command, which goes on from what is finished"
+                        ) from error
+                    known = isinstance(error, InputError | OSError)
+                    failed[i] = [Failure(tasks[i].name, str(error) if known else repr(error))]
+                    outcomes[i] = None
+                advance()
+        listed = [failure for i in sorted(failed) for failure in failed[i]]
+        self.failures = list(dict.fromkeys([*self.failures, *listed]))
+        return outcomes
+
+    def _start(self, waiting: dict[int, tuple[Task, Path]]) -> Any:
+        """Yield each task's number and future as it ends, and cancel the rest when closed."""
+        if self._client is not None:
+            futures = {
+                self._client.submit(_execute, task.work, folder, __version__, pure=False): i
+                for i, (task, folder) in waiting.items()
+            }
+            for future in require("distributed", extra="dask").as_completed(
+                futures, loop=self._client.loop
+            ):
+                yield futures[future], future
+                future.release()  # Or Dask does it again if its worker dies.
+            return
+        if self._side_by_side == 1 or len(waiting) == 1:
+            # On the main thread, where Ctrl-C can reach it.
+            for i, (task, folder) in waiting.items():
+                yield i, _Deferred(functools.partial(_execute, task.work, folder, __version__))
+            return
+        pool = concurrent.futures.ThreadPoolExecutor(self._side_by_side)
+        try:
+            futures = {
+                pool.submit(_execute, task.work, folder, __version__): i
+                for i, (task, folder) in waiting.items()
+            }
+            yield from ((futures[f], f) for f in concurrent.futures.as_completed(futures))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _Deferred(NamedTuple):
+    result: Callable[[], Sequence[Failure]]
+
+
+def digest_of(files: Sequence[str], *settings: str) -> str:
+    """Return a name that changes when a file, a setting or the version of lcaccel does."""
+    stamps = [(path, _stamp(path)) for path in files]
+    return hashlib.sha256(ascii((__version__, settings, stamps)).encode()).hexdigest()[:32]
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    """Return what changes when a file does. The time of last change cannot be set back."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ()  # The task will report it.
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def _execute(
+    work: Callable[[Path], Sequence[Failure] | None], folder: Path, version: str
+) -> Sequence[Failure]:
+    """Do a task, so that its folder appears whole or not at all."""
+    if version != __version__:
+        raise InputError(f"a worker has lcaccel {__version__}, but the job needs {version}")
+    if not folder.parent.is_dir():
+        raise InputError(f"a worker cannot see {folder.parent}; write to a shared file system")
+    partial = folder.with_suffix(f".{os.urandom(6).hex()}.partial")
+    partial.mkdir()
+    try:
+        failures = work(partial) or ()
+        if failures:  # Their cause may pass, so the next run tries again.
+            (partial / _FLAWED).touch()
+        for file in partial.iterdir():
+            flush_to_disk(file)
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return failures
+
+
+@contextlib.contextmanager
+def _progress(total: int, done: int, label: str) -> Iterator[Callable[[], object]]:
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, initial=done, desc=label, unit="part", leave=False) as bar:
+        yield bar.update

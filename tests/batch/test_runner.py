@@ -1,0 +1,145 @@
+import argparse
+import os
+import pty
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import pytest
+
+from lcaccel import InputError
+from lcaccel.batch.runner import Job
+from lcaccel.cli import _batch
+from lcaccel.results import Results
+from tests.batch.searches import count_words
+
+SCRIPT = """
+import argparse, sys
+from lcaccel.cli import _batch
+from tests.batch.searches import count_words
+args = argparse.Namespace(output="out.csv", scheduler=None)
+sys.exit(_batch.run_files(args, count_words, ["a", "b", "c"], settings="one"))
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for count, name in enumerate("abc", 1):
+        Path(name).write_text("word " * count)
+
+
+def run(output="out.csv", settings="one", scheduler=None, paths="abc"):
+    args = argparse.Namespace(output=output, scheduler=scheduler)
+    return _batch.run_files(args, count_words, list(paths), settings=settings)
+
+
+def run_apart(**options):
+    environment = {**os.environ, "PYTHONPATH": os.fspath(Path(__file__).parents[2])}
+    return subprocess.run([sys.executable, "-c", SCRIPT], env=environment, **options).returncode
+
+
+def calls():
+    log = Path("calls.log")
+    names = "".join(log.read_text().split())
+    log.unlink()
+    return names
+
+
+def words():
+    results = Results.read("out.csv")
+    return dict(zip(results["file"], results["words"], strict=True))
+
+
+def test_results_follow_the_files_and_leave_nothing_behind():
+    assert run() == 0
+    assert words() == {"a": 1, "b": 2, "c": 3}
+    assert Results.read("out.csv").meta["model"] == "counter"
+    assert sorted(os.listdir()) == ["a", "b", "c", "calls.log", "out.csv"]
+
+
+def test_without_an_output_a_table_is_printed(capsys):
+    assert run(output=None) == 0
+    assert capsys.readouterr().out.split() == ["file", "words", "a", "1", "b", "2", "c", "3"]
+
+
+def test_a_corrupt_file_is_listed_and_alone_is_retried(capsys):
+    Path("b").write_text("corrupt")
+    assert run() == 1
+    assert "failed: b: it is corrupt" in capsys.readouterr().err
+    assert (words(), calls()) == ({"a": 1, "c": 3}, "abc")
+    Path("b").write_text("mended")
+    assert run() == 0
+    assert (words(), calls()) == ({"a": 1, "b": 1, "c": 3}, "b")
+
+
+def test_when_everything_fails_the_old_output_stays():
+    run()
+    Path("a").write_text("corrupt")
+    assert run(paths="a") == 1
+    assert len(words()) == 3
+
+
+def test_a_killed_run_resumes():
+    Path("c.once").write_text("kill")
+    assert run_apart() == -9
+    assert (calls(), Path("out.csv").exists()) == ("abc", False)
+    assert run() == 0
+    assert (words(), calls()) == ({"a": 1, "b": 2, "c": 3}, "c")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+class TestFullDisk:
+    @pytest.fixture(autouse=True)
+    def stopped_at_c(self, files):
+        Path("c.once").write_text("full")
+        with pytest.raises(OSError, match="No space left"):
+            run()
+        calls()
+
+    def test_finished_work_is_kept(self):
+        assert run() == 0
+        assert calls() == "c"
+
+    def test_other_settings_reuse_nothing(self):
+        run(settings="two")
+        assert calls() == "abc"
+
+    def test_a_changed_file_is_read_again_even_with_its_old_size_and_date(self):
+        before = os.stat("b")
+        Path("b").write_text("x" * before.st_size)
+        os.utime("b", ns=(before.st_atime_ns, before.st_mtime_ns))
+        run()
+        assert (words()["b"], calls()) == (1, "bc")
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_the_output_is_never_an_input(link):
+    link("a", "out.csv")
+    with pytest.raises(InputError, match="also an input"):
+        run()
+    assert Path("a").read_text() == "word "
+
+
+def test_two_runs_cannot_share_an_output():
+    with Job("out.csv", ""), pytest.raises(InputError, match="another run"):
+        run()
+
+
+def test_a_terminal_gets_a_progress_bar():
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    assert run_apart(stderr=theirs) == 0
+    assert b"0/3" in os.read(ours, 10_000)
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_cluster_outlives_a_killed_worker_and_lists_a_corrupt_file(cluster, capsys):
+    Path("a.once").write_text("kill")
+    Path("b").write_text("corrupt")
+    assert run(scheduler=cluster.scheduler_address) == 1
+    assert "failed: b: it is corrupt" in capsys.readouterr().err
+    assert words() == {"a": 1, "c": 3}
+    assert calls().count("a") == 2
