@@ -1,0 +1,174 @@
+"""A burst's place, length and flux, from a top hat fitted to the pixels, and its host trail."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, special
+
+from lcaccel.trails.frame import Floats, Frame, Image, cut_strips
+
+APERTURE = 1.6  # half the width of the photometric aperture, in FWHM
+_STRIP = 385
+_STEP = 32  # pixels averaged at each side of a trail's end
+
+
+class Bump(NamedTuple):
+    """In the frame's pixels and noise. `host`, `before` and `after` are fluxes in a pixel's length.
+
+    `before` and `after` are the levels at the two sides, and `height` the top hat's above the
+    higher one, all as `profile` measures them.
+    """
+
+    x: float
+    y: float
+    angle: float
+    length: float
+    flux: float
+    significance: float
+    host: float
+    has_host: bool
+    height: float
+    before: float
+    after: float
+
+
+def locate(excess: Image, x: float, y: float, angle: float) -> tuple[float, float, float] | None:
+    """Return x, y and length of the predicted excess in the middle of a strip, if there is any."""
+    row, column = (n // 2 for n in excess.shape)
+    along = excess[row - 2 : row + 2].sum(axis=0)
+    peak = column - 2 + int(along[column - 2 : column + 2].argmax())
+    if along[peak] < 0.05:
+        return None
+    for _ in range(2):  # The middle may lie on a slope, far below the top.
+        runs, _count = ndimage.label(along > 0.4 * along[peak])
+        run = np.flatnonzero(runs == runs[peak])
+        peak = run[along[run].argmax()]
+    section = excess[row - 3 : row + 3, run].sum(axis=1) ** 2
+    offset = 2 * complex(run.mean() - column + 0.5, np.average(np.arange(6) - 2.5, weights=section))
+    offset *= complex(math.cos(angle), math.sin(angle))
+    return x + offset.real, y + offset.imag, 2.0 * len(run)
+
+
+def profile(strip: Image, fwhm: float) -> tuple[Floats, float]:
+    """Return the flux in each column of a strip centred on a trail, and its sky noise."""
+    shape = _cross_section(len(strip), fwhm)
+    return shape @ strip / (shape @ shape), float(1 / math.sqrt(shape @ shape))
+
+
+def fit_bump(
+    frame: Frame, fwhm: float, angle: float, bend: float, x: float, y: float, length: float
+) -> Bump | None:
+    """Fit a top hat, blurred by the PSF, near a first guess. None if masks leave too little."""
+    reach = math.ceil(2.2 * fwhm)
+    strip = cut_strips(frame.pixels, x, y, angle, bend, shape=(2 * reach + 1, _STRIP))[0].numpy()
+    core = strip[np.abs(np.arange(-reach, reach + 1)) <= APERTURE * fwhm]
+    level, noise = profile(core, fwhm)
+    place = np.arange(_STRIP) - _STRIP // 2
+    known = np.isfinite(level)
+    start, end = -length / 2, length / 2
+    for spread in (max(0.3 * length, 1.2 * fwhm), max(0.06 * length, 0.25 * fwhm)):
+        beyond = np.maximum(start - place, place - end) - APERTURE * fwhm
+        flank = known & (beyond > 0) & (beyond < max(end - start, 10 * fwhm))
+        fitted = known & (beyond < spread)
+        if flank.sum() < 4 or fitted.sum() < 4:
+            return None
+        sides = [side for side in (flank & (place < 0), flank & (place > 0)) if side.any()]
+        before, after = _median(level[sides[0]]), _median(level[sides[-1]])
+        # Where a trail ends in one flank, the burst lies on the brighter one.
+        if abs(before - after) > 0.2 * max(before, after) + 8 * noise / math.sqrt(flank.sum()):
+            flank = sides[0] if before > after else sides[-1]
+        rise = level - _median(level[flank])
+        start, end, hat = _best_edges(place[fitted], rise[fitted], start, end, spread, fwhm)
+
+    strength = float(hat @ rise[fitted] / math.sqrt(hat @ hat))
+    # The flanks' own scatter holds the host's photon noise and the atmosphere's modulation.
+    scatter = max(noise, 1.48 * _median(np.abs(rise[flank])))
+    summed = core.sum(axis=0, dtype=np.float64)
+    inside = known & (np.maximum(start - place, place - end) <= APERTURE * fwhm)
+    host, host_noise = _host(strip[:, known & (beyond > 0) & (beyond < 120)], fwhm)
+    middle = (start + end) / 2
+    return Bump(
+        x=x + middle * math.cos(angle),
+        y=y + middle * math.sin(angle),
+        angle=angle,
+        length=end - start,
+        flux=float(np.sum(summed[inside] - _median(summed[flank]))),
+        significance=strength / scatter,
+        host=host,
+        has_host=host > 3 * host_noise,
+        height=strength / math.sqrt(hat @ hat) * float(hat.max()),
+        before=before,
+        after=after,
+    )
+
+
+class Surroundings:
+    """The steps in brightness along a bump's line, for a whole trail's length to each side."""
+
+    def __init__(self, frame: Frame, fwhm: float, bump: Bump, trail: float) -> None:
+        self.bump, self.trail = bump, trail
+        self.middle = math.ceil(trail) + 2 * _STEP
+        shape = (2 * math.ceil(fwhm) + 1, 2 * self.middle + 1)
+        strip = cut_strips(frame.pixels, bump.x, bump.y, bump.angle, shape=shape)[0].numpy()
+        level, noise = profile(strip, fwhm)
+        own = np.abs(np.arange(shape[1]) - self.middle) < bump.length / 2 + APERTURE * fwhm
+        level[own] = max(bump.before, bump.after)
+        mean = np.convolve(level, np.full(_STEP, 1 / _STEP), "valid")
+        self.steps = np.pad(mean[_STEP:] - mean[:-_STEP], (_STEP, _STEP - 1))
+        self.noise = noise * math.sqrt(2 / _STEP)
+
+    def is_overlap(self) -> bool:
+        """Whether the bump is one trail's end on another's start: their far ends then show."""
+        bump = self.bump
+        top = max(bump.before, bump.after) + bump.height
+        far = round(self.trail - bump.length / 2)
+        seen = np.array([self.steps[self.middle - far], -self.steps[self.middle + far]])
+        share = seen / np.array([top - bump.after, top - bump.before])
+        matches = (share > 0.45) & (share < 2) & (seen > 3.5 * self.noise)
+        return bool(matches.any() and (matches | np.isnan(seen)).all())
+
+    def fraction(self) -> float:
+        """Return how far along its host the bump lies, from 0 to 1, or NaN if no end shows."""
+        length = round(self.trail)
+        starts = np.arange(self.middle - length, self.middle + 1)
+        ends = np.stack([self.steps[starts], -self.steps[starts + length]])
+        # Another, brighter trail's end on the same line must not outvote the host's two.
+        votes = np.nan_to_num(np.minimum(ends, 3 * self.bump.host - ends))
+        best = int(votes.sum(axis=0).argmax())
+        shown = np.isfinite(ends[:, best]).sum()
+        needed = max(0.5 * self.bump.host * shown, 4.5 * self.noise * math.sqrt(shown))
+        return 1 - best / length if votes[:, best].sum() > needed > 0 else math.nan
+
+
+def _median(values: Floats) -> float:
+    ordered = np.sort(values)  # Several times quicker than np.median on so few.
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
+def _cross_section(rows: int, fwhm: float) -> Floats:
+    """Return a trail's cross-section, with a sum of 1 and the wings of ordinary seeing."""
+    shape = (1 + (np.arange(rows) - (rows - 1) / 2) ** 2 * (1.04 / fwhm**2)) ** -3
+    return np.asarray(shape / (1.155 * fwhm))
+
+
+def _best_edges(
+    place: Floats, rise: Floats, start: float, end: float, spread: float, fwhm: float
+) -> tuple[float, float, Floats]:
+    shifts = np.linspace(-spread, spread, 11)
+    starts, ends = start + shifts, end + shifts + 0.05
+    up, down = (special.ndtr((place - e[:, None]) * (2.355 / fwhm)) for e in (starts, ends))
+    hats = up[:, None] - down
+    match = hats @ rise / np.sqrt(np.sum(hats**2, axis=2) + 1e-12)
+    match[starts[:, None] >= ends] = -np.inf
+    first, last = np.unravel_index(match.argmax(), match.shape)
+    return float(starts[first]), float(ends[last]), hats[first, last] + 1e-9
+
+
+def _host(flanks: Image, fwhm: float) -> tuple[float, float]:
+    """Return the steady trail's flux in a pixel's length above its darker side, and the error."""
+    section = np.nan_to_num(flanks).mean(axis=1)
+    edge = math.ceil(0.8 * fwhm)
+    sky = min(section[:edge].mean(), section[-edge:].mean())
+    flux, noise = profile(section[:, None] - sky, fwhm)
+    return float(flux[0]), 1.6 * noise / math.sqrt(flanks.shape[1])
