@@ -81,6 +81,7 @@ class LightCurves:
         days = as_days(time)
         if days.ndim == 0:
             raise InputError(f"time must be an array, not the single number {days}")
+        self._band_names: NDArray[Any] | None
         codes, self._band_names = (None, None) if band is None else _band_codes(band, band_names)
         self._columns = Columns(
             _beside(days, "time", value, name),
@@ -259,7 +260,7 @@ def _offsets(offsets: ArrayLike | None, value: Floats) -> NDArray[np.int64]:
             raise InputError(
                 f"offsets go with 1-D columns, but the values have shape {value.shape}"
             )
-        return np.arange(len(value) + 1, dtype=np.int64) * value.shape[1]
+        return np.arange(len(value) + 1, dtype=np.int64) * int(value.shape[1])
     if offsets is None:
         return np.array([0, value.size], dtype=np.int64)
     edges = np.asarray(offsets)

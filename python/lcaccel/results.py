@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcaccel._version import __version__
-from lcaccel.errors import InputError, require
+from lcaccel.errors import require
 
 Column = NDArray[Any] | Callable[[], NDArray[Any]]
 
@@ -152,12 +152,9 @@ class Results:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Results":
         """Read a file that `write` or a command wrote."""
-        from lcaccel.io.result_files import read_table
+        from lcaccel.io.result_files import from_arrow, read_tables
 
-        results = cls.from_arrow(read_table(path))
-        if not results.columns:
-            raise InputError(f"{os.fspath(path)} holds no columns")
-        return results
+        return cls(*from_arrow(*read_tables(path)))
 
     def _provenance(self) -> dict[str, str]:
         return {"version": __version__, **self._meta}

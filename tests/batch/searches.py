@@ -5,7 +5,6 @@ import signal
 from pathlib import Path
 
 import numpy as np
-
 from lcaccel import InputError
 from lcaccel.results import Results
 

@@ -7,11 +7,11 @@ import termios
 from pathlib import Path
 
 import pytest
-
 from lcaccel import InputError
 from lcaccel.batch.runner import Job
 from lcaccel.cli import _batch
 from lcaccel.results import Results
+
 from tests.batch.searches import count_words
 
 SCRIPT = """

@@ -8,13 +8,13 @@ import functools
 import hashlib
 import os
 import shutil
-import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from lcaccel._version import __version__
+from lcaccel.batch.progress import progress
 from lcaccel.errors import InputError, require
 from lcaccel.io.output import StrPath, flush_to_disk
 
@@ -119,7 +119,7 @@ class Job:
         failed: dict[int, Sequence[Failure]] = {}
         outcomes: list[Path | None] = list(folders)
         with (
-            _progress(len(tasks), sum(kept), label) as advance,
+            progress(len(tasks), label, sum(kept)) as advance,
             contextlib.closing(self._start(waiting)) as finished,
         ):
             for i, future in finished:
@@ -208,14 +208,3 @@ def _execute(
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     return failures
-
-
-@contextlib.contextmanager
-def _progress(total: int, done: int, label: str) -> Iterator[Callable[[], object]]:
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=total, initial=done, desc=label, unit="part", leave=False) as bar:
-        yield bar.update

@@ -176,7 +176,8 @@ def factorize(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
 
 def run_starts(column: Any) -> tuple[NDArray[np.int64], Any]:
     """Return the rows at which a column without nulls changes, and its entries there."""
-    starts, heads, row = [], [], 0
+    starts, row = [], 0
+    heads: list[Any] = []
     for chunk in chunks_of(column):
         plain = chunk.indices if pa.types.is_dictionary(chunk.type) else decode(chunk)
         if pa.types.is_integer(plain.type):

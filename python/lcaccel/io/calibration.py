@@ -56,7 +56,7 @@ def add_reference(mag: Floats, error: Floats | None, positive: Any, reference: A
 
 def _is_positive(signs: Any, name: str) -> NDArray[np.bool_]:
     codes, words = columns.words(signs)
-    return np.array([word.lower() in ("t", "1", "true") for word in words], dtype=bool)[codes]
+    return np.array([word.lower() in ("t", "1", "true") for word in words], dtype=bool).take(codes)
 
 
 # Each function, and how to convert the columns that it takes after the values and errors.

@@ -19,7 +19,7 @@ _DAYS_IN = {"s": 86400, "sec": 86400, "seconds": 86400, "min": 1440, "h": 24, "h
 
 def is_arrow(column: Any) -> bool:
     """Return whether a column is a pyarrow array, chunked or not."""
-    return type(column).__module__ == "pyarrow.lib"
+    return type(column).__module__ == "pyarrow.lib" and hasattr(column, "null_count")
 
 
 def unwrap(column: Any) -> Any:
@@ -41,14 +41,15 @@ def unwrap(column: Any) -> Any:
 
 def _numbers(column: Any, name: str) -> Any:
     if not is_arrow(column):
-        if getattr(getattr(column, "dtype", None), "kind", "") not in ("O", "U", "S"):
-            return column
-        if column.dtype.kind == "O" and not any(isinstance(cell, str) for cell in column.flat):
+        kind = "O" if type(column) is list else getattr(getattr(column, "dtype", None), "kind", "")
+        if kind not in ("U", "S") and not (kind == "O" and str in set(map(type, column))):
             return column
     from lcaccel.io import arrow
 
     if not is_arrow(column):
-        column = arrow.from_numpy(np.asarray(np.ma.filled(column, "")))
+        column = arrow.from_numpy(
+            np.asarray(np.ma.filled(column, ""), None if kind != "O" else object)
+        )
     return arrow.to_numbers(column, name)
 
 
@@ -101,7 +102,7 @@ def is_set(column: Any, name: str) -> NDArray[np.bool_]:
     if type(column) is np.ndarray and column.dtype.kind in "biuf":
         return np.asarray((column != 0) & (column == column)).reshape(-1)
     codes, texts = words(column)
-    return np.array([text.lower() not in _FALSE for text in texts], dtype=bool)[codes]
+    return np.array([text.lower() not in _FALSE for text in texts], dtype=bool).take(codes)
 
 
 def labels(column: Any, name: str) -> Any:
@@ -133,6 +134,8 @@ def ids(column: Any) -> NDArray[Any]:
         from lcaccel.io import arrow
 
         return arrow.to_numpy(column)
+    if column.dtype.kind == "O" and set(map(type, column)) == {int}:
+        return arrays.as_labels(column.tolist(), "ids")
     if column.dtype.kind == "S":
         return np.strings.decode(column, "utf-8", "backslashreplace")
     return np.asarray(

@@ -18,7 +18,7 @@ ID = (
 TIME = (
     "hmjd", "midpointmjdtai", "mjd", r"[ic]?jd\d*", r"hjd\d*", r"bjd(tdb)?\d*", "btjd|bkjd|bmjd",
     "(obs|exp)mjd|mjdobs|midpointtai|obsjd|jdobs", "(modified)?julian(date|day)", "times?",
-    "obstime", "t", "days?", "date(time|obs)?|obsdate|timestamp", "epoch",
+    "obstime", "t", "day", "date(time|obs)?|obsdate|timestamp", "epoch",
 )
 BAND = (
     "bands?", "passband|bandpass|bandname|pb", "filter(name|code)?s?", "filterid|bandid",

@@ -61,7 +61,8 @@ def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
 
 def _find_header(lines: list[str], given: Overrides) -> tuple[int | None, list[int]]:
     """Return the nearest line above the rows that names enough columns, and some of the rows."""
-    header, rows, examined = None, [], 0
+    header, examined = None, 0
+    rows: list[int] = []
     for i, line in enumerate(lines):
         if line.lstrip()[:1] in _COMMENT or not _SOME_NUMBER.search(line):
             continue
@@ -104,7 +105,9 @@ def _header_names(line: str, given: Overrides) -> tuple[tuple[str, ...], str] | 
             except NoSuchColumn:
                 continue
             except InputError:
-                pass  # The names are ambiguous, which reading them will report.
+                # The names are ambiguous, which reading them will report. Or they are units.
+                if not given.time and not any(_TIME.fullmatch(simplify(n)) for n in names):
+                    continue
             return names, separator
     return None
 

@@ -218,7 +218,7 @@ def _series(rows: _LongRows | _NestedRows, plan: Plan, series: Photometry) -> Li
     unit = getattr(rows.raw(series.value), "unit", None)
     if unit is not None:
         is_mag = is_mag or str(unit).startswith("mag")
-        if series.error is not None:
+        if series.error is not None and error is not None:
             error = _in_unit(error, getattr(rows.raw(series.error), "unit", None), unit)
     if plan.calibration:
         function, converters = calibration.BY_NAME[plan.calibration]

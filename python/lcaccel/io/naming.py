@@ -32,19 +32,19 @@ class Overrides(NamedTuple):
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> "Overrides":
         """Check the keywords that a public function was given."""
-        names = {}
+        names: dict[str, Any] = {}
         for role, name in keywords.items():
             if role not in cls._fields:
                 raise InputError(f"unknown keyword {role!r}; columns are named by {cls._fields}")
             if type(name) in (str, int):
                 names[role] = str(name)
             elif name is False and role in OPTIONAL_ROLES:
-                names[role] = name  # type: ignore[assignment]
+                names[role] = name
             elif name is not None:
                 raise InputError(f"{role}= takes the name of a column, not {name!r:.60}")
         if "mag" in names and "flux" in names:
             raise InputError("name a column for either mag or flux, not for both")
-        return cls(**names)  # type: ignore[arg-type]
+        return cls(**names)
 
 
 class Photometry(NamedTuple):

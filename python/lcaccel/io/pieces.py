@@ -3,13 +3,13 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import dialects, formats, grouping, text
+from lcaccel.io import arrow, dialects, formats, grouping, text
 from lcaccel.io.dialects import Dialect
 from lcaccel.io.files import open_bytes, split_name
 from lcaccel.io.layout import Layout, build
@@ -20,7 +20,6 @@ SUFFIXES = frozenset(
     (*formats.READERS, ".csv", ".tsv", ".dat", ".txt", ".lc", ".phot", ".mjd", ".time", ".pysis")
 )
 
-_SMALL_FILE = 1 << 20
 _BATCH_BYTES = 1 << 23
 # 27,000 years. Such times count seconds.
 _MAX_DAYS = 1e7
@@ -77,7 +76,7 @@ def _as_input_error(error: Exception) -> InputError:
 def _small_text(source: Source, given: Overrides) -> tuple[Dialect | None, bytes]:
     """Return the dialect and the rows of a small text file, and no dialect for any other."""
     _, suffix, compressed = split_name(source.path)
-    if suffix in formats.READERS or not 0 < os.path.getsize(source.path) <= _SMALL_FILE:
+    if suffix in formats.READERS or not 0 < os.path.getsize(source.path) <= text.SMALL_FILE:
         return None, b""
     with open_bytes(source.path) if compressed else open(source.path, "rb", 0) as stream:
         content = stream.read(text.BLOCK_BYTES if compressed else -1)
@@ -151,8 +150,32 @@ def _piece(curves: LightCurves, layout: Layout, sources: list[Source], row: int 
     return Piece(curves, layout, tuple(source.path for source in sources))
 
 
-def combine(batches: Sequence[LightCurves], *, repeats: bool) -> LightCurves:
-    """Return named curves as one batch, in which those that share an id are joined."""
-    ids = grouping.concatenate_ids([batch.ids for batch in batches])
-    curves = grouping.merge_by_label(grouping.concatenate(batches), ids)
+def combine(batches: Sequence[LightCurves], repeats: bool, on_error: OnError) -> LightCurves:
+    """Return named curves as one batch, in which those that share an id are joined.
+
+    An object whose parts count time from different origins goes to `on_error`, and is left empty.
+    """
+    curves = grouping.concatenate(batches)
+    labels = grouping.concatenate_ids([batch.ids for batch in batches])
+    codes, ids = arrow.factorize(arrow.from_numpy(labels))
+    if len(ids) == len(curves):
+        return curves.named(labels)
+    full = np.flatnonzero(np.diff(curves.offsets))
+    middle = curves.time[(curves.offsets[full] + curves.offsets[full + 1]) // 2].astype(float)
+    early, late = np.full(len(ids), np.inf), np.full(len(ids), -np.inf)
+    np.fmin.at(early, codes[full], middle)
+    np.fmax.at(late, codes[full], middle)
+    # Full Julian dates beside shortened ones, or modified ones beside those less 2450000.
+    clash = (early > 0) & (((early < 1e6) & (late > 2e6)) | ((early < 15_000) & (late > 45_000)))
+    curves = grouping.merge(curves, codes, len(ids)).named(ids)
+    for i in np.flatnonzero(clash):
+        reason = f"its parts count time from different origins: {early[i]:.1f} and {late[i]:.1f}"
+        on_error(f"object {ids[i]}", InputError(reason))
+    if clash.any():
+        curves = curves.where(np.repeat(~clash, np.diff(curves.offsets)), count=True)
     return grouping.without_repeats(curves) if repeats else curves
+
+
+def refuse(name: str, error: InputError) -> NoReturn:
+    """Raise an error that `read_pieces` or `combine` met."""
+    raise InputError(f"{name}: {error}") from error

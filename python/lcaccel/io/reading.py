@@ -4,18 +4,15 @@ import collections
 import itertools
 import logging
 from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
-
-from lcaccel.arrays import is_sentinel
 from lcaccel.curves import LightCurves
-from lcaccel.errors import InputError
 from lcaccel.io.files import find_files
 from lcaccel.io.naming import Overrides
 from lcaccel.io.output import StrPath
-from lcaccel.io.pieces import SUFFIXES, combine, read_pieces
+from lcaccel.io.pieces import SUFFIXES, combine, read_pieces, refuse
 from lcaccel.io.sources import name_files
+from lcaccel.io.usable import without_unusable
 
 _LOG = logging.getLogger("lcaccel")
 
@@ -56,9 +53,9 @@ def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCu
     given = Overrides.of(column_overrides)
     passed_over: list[str] = []
     sources = itertools.chain.from_iterable(name_files(find_files(paths, SUFFIXES, passed_over)))
-    pieces = list(read_pieces(sources, given, _refuse))
-    batches = [without_unusable(piece.curves) for piece in pieces]
-    curves = combine(batches, repeats=any(piece.layout.repeats for piece in pieces))
+    pieces = list(read_pieces(sources, given, refuse))
+    repeats = any(piece.layout.repeats for piece in pieces)
+    curves = without_unusable(combine([piece.curves for piece in pieces], repeats, refuse))
     if _LOG.isEnabledFor(logging.INFO):
         files = collections.defaultdict[str, set[str]](set)
         for piece in pieces:
@@ -67,24 +64,3 @@ def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCu
             _LOG.info("%d files read with %s", len(names), columns)
         _LOG.info("%d rows dropped; %d files passed over", curves.n_dropped.sum(), len(passed_over))
     return curves
-
-
-def _refuse(path: str, error: InputError) -> NoReturn:
-    raise InputError(f"{path}: {error}") from error
-
-
-def without_unusable(curves: LightCurves) -> LightCurves:
-    """Leave out, and count, the points that the kernels would drop."""
-    value, error = curves.value, curves.error
-    keep = np.isfinite(curves.time) & np.isfinite(value)
-    if curves.is_mag:
-        keep &= ~is_sentinel(value, error)
-    if error is not None:
-        usable = (error > 0) & (error < np.inf)
-        if not usable.all() and (missing := np.isnan(error)).any():
-            # A band of a curve that has no errors at all is taken without them.
-            series = np.repeat(np.arange(len(curves)) << 16, np.diff(curves.offsets))
-            series = series if curves.band is None else series | curves.band
-            usable |= missing & ~np.isin(series, series[~missing & ~np.isnan(value)])
-        keep &= usable
-    return curves if keep.all() else curves.where(keep, count=True)

@@ -1,6 +1,7 @@
 """Tables of results as Arrow and astropy tables, and as Parquet, CSV, ECSV and FITS files."""
 
 import contextlib
+import io
 import os
 import urllib.parse
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,14 +16,15 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
-from lcaccel.io.arrow import from_numpy, integers_if_exact, scalar, to_numpy
+from lcaccel.io.arrow import from_numpy, integers_if_exact, is_text, scalar, to_numpy
 from lcaccel.io.output import StrPath, atomic_path
 
 FORMAT_VERSION = 1
 SUFFIXES = (".parquet", ".csv", ".ecsv", ".fits")
 
 _PREFIX = "lcaccel_"
-_CSV_META = ("version", "model", "format")
+_NAMES = ("id", "file")
+_CSV_META = ("version", "model", "model_digest", "prior", "format")
 _HEADER_BYTES = 1 << 16
 _ROW_GROUP = 1 << 16
 # A spreadsheet runs a cell that starts with one of these. The quote itself is in the set so that
@@ -38,9 +40,11 @@ def to_arrow(columns: Mapping[str, NDArray[Any]], meta: Mapping[str, str]) -> An
     return pa.Table.from_arrays(arrays, schema=with_meta(schema, meta))
 
 
-def from_arrow(table: Any) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
-    """Undo `to_arrow`."""
-    return {name: to_numpy(table[name]) for name in table.column_names}, meta_of(table.schema)
+def from_arrow(*tables: Any) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
+    """Undo `to_arrow`, for the rows of one or more tables."""
+    table = pa.concat_tables(tables)
+    columns = {name: to_numpy(table[name]) for name in table.column_names}
+    return columns, {key: text for key, text in meta_of(table.schema).items() if key != "format"}
 
 
 def with_meta(schema: Any, meta: Mapping[str, str]) -> Any:
@@ -86,7 +90,7 @@ def write_tables(path: StrPath, schema: Any, tables: Iterable[Any]) -> None:
         elif suffix == ".csv":
             _write_csv(temporary, schema, tables)
         else:
-            columns, _ = from_arrow(pa.concat_tables([_empty(schema), *tables]))
+            columns, _ = from_arrow(_empty(schema), *tables)
             write = _write_fits if suffix == ".fits" else _write_ecsv
             write(temporary, columns, {_PREFIX + k: v for k, v in meta_of(schema).items()})
 
@@ -120,23 +124,38 @@ def is_results(path: StrPath) -> bool:
     return f"{_PREFIX}format".encode() in head.lower()
 
 
-def read_table(path: StrPath) -> Any:
-    """Read a results file as an Arrow table that carries its provenance."""
+def without(paths: list[str], results: StrPath) -> list[str]:
+    """Return input files less a file of results that lies in a folder among them."""
+    name = os.path.basename(results)
+    return [p for p in paths if not (p.endswith(name) and os.path.samefile(p, results))] or paths
+
+
+def read_tables(path: StrPath) -> Iterator[Any]:
+    """Yield a results file as one or more Arrow tables that carry its provenance."""
     suffix = check_suffix(path)
     try:
         if suffix == ".parquet":
-            table = pq.ParquetFile(path).read()
+            with pq.ParquetFile(path) as file:
+                schema = _checked(path, file.schema_arrow)
+                yield from gathered(schema, map(file.read_row_group, range(file.num_row_groups)))
         else:
             table = _read_csv(path) if suffix == ".csv" else _read_astropy(path, suffix)
+            _checked(path, table.schema)
+            yield table
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{os.fspath(path)} is not a table of results: {error}") from error
-    written = meta_of(table.schema).get("format", "1")
+
+
+def _checked(path: StrPath, schema: Any) -> Any:
+    written = meta_of(schema).get("format", "1")
     if not written.isdecimal() or int(written) > FORMAT_VERSION:
         raise InputError(
             f"{os.fspath(path)} has results format {written}, and this lcaccel reads up to "
             f"{FORMAT_VERSION}; upgrade lcaccel"
         )
-    return table
+    return schema
 
 
 def _write_parquet(path: Path, schema: Any, tables: Iterable[Any]) -> None:
@@ -147,36 +166,51 @@ def _write_parquet(path: Path, schema: Any, tables: Iterable[Any]) -> None:
 
 
 def _write_csv(path: Path, schema: Any, tables: Iterable[Any]) -> None:
-    # Comment lines would break most CSV readers, so the provenance goes in constant columns.
     meta = meta_of(schema)
-
-    def as_written(table: Any) -> Any:
-        columns = {}
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            if pa.types.is_nested(column.type):
-                raise InputError(f"CSV cannot hold the arrays in column {name!r}; use .parquet")
-            columns[name] = column.cast(pa.string()) if name == "id" else column
-            if pa.types.is_string(column.type):
-                columns[name] = _escape(column)
-        for key in (key for key in _CSV_META if key in meta):
-            columns[_PREFIX + key] = _escape(pa.repeat(scalar(meta[key]), len(table)))
-        return pa.table(columns)
-
-    with pyarrow.csv.CSVWriter(path, as_written(_empty(schema)).schema) as writer:
+    with pyarrow.csv.CSVWriter(path, _for_csv(_empty(schema), meta).schema) as writer:
         for table in tables:
-            writer.write_table(as_written(table))
+            writer.write_table(_for_csv(table, meta))
 
 
-def _escape(text: Any) -> Any:
-    return pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1", max_replacements=1)
+def csv_lines(table: Any, *, ids_as_text: bool = False) -> list[str]:
+    """Return a table's CSV header and each of its rows, as a results file has them.
+
+    With `ids_as_text`, every id gets the apostrophe that keeps a spreadsheet from rounding it.
+    """
+    written = _for_csv(table, meta_of(table.schema), ids_as_text)
+
+    def text(rows: Any, header: bool) -> str:
+        sink = io.BytesIO()
+        pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=header))
+        return sink.getvalue().decode()
+
+    return [text(written[:0], True), *(text(written[i : i + 1], False) for i in range(len(table)))]
+
+
+def _for_csv(table: Any, meta: Mapping[str, str], ids_as_text: bool = False) -> Any:
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    # Comment lines would break most CSV readers, so the provenance goes in constant columns.
+    columns |= {_PREFIX + k: pa.repeat(scalar(meta[k]), len(table)) for k in _CSV_META if k in meta}
+    for name, column in columns.items():
+        if pa.types.is_nested(column.type):
+            raise InputError(f"CSV cannot hold the arrays in column {name!r}; use .parquet")
+        if ids_as_text and name in _NAMES:
+            columns[name] = pc.utf8_replace_slice(column.cast(pa.string()), 0, 0, "'")
+        elif is_text(column.type):
+            columns[name] = pc.replace_substring_regex(
+                column, f"^({_FORMULA})", r"'\1", max_replacements=1
+            )
+    return pa.table(columns)
 
 
 def _read_csv(path: StrPath) -> Any:
-    text = dict.fromkeys(["id", "file", *(_PREFIX + key for key in _CSV_META)], pa.string())
+    text = dict.fromkeys([*_NAMES, *(_PREFIX + key for key in _CSV_META)], pa.string())
     table = pyarrow.csv.read_csv(
         path,
         parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(column_types=text, null_values=[""]),
+        convert_options=pyarrow.csv.ConvertOptions(
+            column_types=text, null_values=[""], quoted_strings_can_be_null=False
+        ),
     )
     columns, meta = {}, {}
     for name, column in zip(table.column_names, table.columns, strict=True):
@@ -194,9 +228,10 @@ def _write_ecsv(path: Path, columns: dict[str, NDArray[Any]], meta: dict[str, st
 
 
 def _write_fits(path: Path, columns: dict[str, NDArray[Any]], meta: dict[str, str]) -> None:
-    # FITS text is ASCII, so anything else is percent-encoded.
+    # FITS text is ASCII with no trailing blank, so anything else is percent-encoded.
     def encode(text: str) -> str:
-        return urllib.parse.quote(text, safe=_FITS_SAFE)
+        quoted = urllib.parse.quote(text, safe=_FITS_SAFE)
+        return quoted[:-1] + "%20" if quoted.endswith(" ") else quoted
 
     for name, column in columns.items():
         if column.dtype.kind == "O":

@@ -36,7 +36,7 @@ class Table:
         self.flat: list[str] = []
         self.single: list[str] = []
         self.nests: dict[str, Nest] = {}
-        lists = []
+        lists: list[str] = []
         for name, column in held.items():
             shape = _shape(column)
             if shape == "records":
@@ -146,7 +146,7 @@ def flatten(lists: Any, name: str) -> Lists:
     lengths = np.fromiter(map(len, cells), np.int64, len(cells))
     cells = list(itertools.compress(cells, lengths.tolist()))
     if any(isinstance(cell, np.ma.MaskedArray) for cell in cells):
-        return np.ma.concatenate(cells), lengths
+        return np.ma.concatenate(cells), lengths  # type: ignore[no-untyped-call]
     try:
         return np.concatenate(cells) if cells else np.empty(0), lengths
     except (TypeError, ValueError) as error:
@@ -155,6 +155,10 @@ def flatten(lists: Any, name: str) -> Lists:
 
 def _nest(column: Any) -> Nest:
     if not columns.is_arrow(column):
+        first = next((cell for cell in column if isinstance(cell, Mapping)), {})
+        if first and all(map(_is_list, first.values())):  # A struct of lists, as pandas holds it.
+            cells = [cell if isinstance(cell, Mapping) else {} for cell in column]
+            return Nest(tuple(first), lambda name: flatten([c.get(name) for c in cells], name))
         rows = [[c] if isinstance(c, Mapping) else c if _is_list(c) else () for c in column]
         return nest_of_records(rows)
     from lcaccel.io import arrow

@@ -20,6 +20,7 @@ from lcaccel.io.naming import Plan, make_plan
 from lcaccel.io.tables import Table
 
 BLOCK_BYTES = 1 << 24
+SMALL_FILE = 1 << 20
 
 _UNIT = "\x1f"  # One less than a space, and in no text.
 _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#.*")

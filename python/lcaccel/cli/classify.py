@@ -1,0 +1,117 @@
+"""`lcaccel classify`: files of light curves in, a table of results out."""
+
+import argparse
+import collections
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lcaccel import models
+from lcaccel.batch.runner import Job
+from lcaccel.batch.segments import Scorer
+from lcaccel.batch.survey import Survey
+from lcaccel.cli import _batch, _columns
+from lcaccel.curves import LightCurves
+from lcaccel.errors import InputError
+from lcaccel.io import arrow, result_files
+from lcaccel.io.files import find_files
+from lcaccel.io.naming import Overrides
+from lcaccel.io.pieces import SUFFIXES, read_pieces
+from lcaccel.io.sources import Source
+from lcaccel.threads import thread_count
+
+# Each holds a segment in memory.
+_MAX_SIDE_BY_SIDE = 4
+_PATHS_RECORDED = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="files, folders or globs")
+    _batch.add_arguments(parser)
+    parser.add_argument("--model", default="default", help="default, belokurov03 or a model file")
+    parser.add_argument("--prior", type=float, help="the share of objects expected to be events")
+    _columns.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Classify the files, and return 1 if any could not be."""
+    given = Overrides.of(_columns.keywords(args))
+    passed_over: list[str] = []
+    paths = _inputs(args, given, passed_over)
+    threads = thread_count(args.threads)
+    side_by_side = min(threads, _MAX_SIDE_BY_SIDE)
+    if args.threads is not None:
+        pa.set_cpu_count(threads)
+    scorer = Scorer(args.model, models.load(args.model).digest, args.prior, args.threads)
+    if args.scheduler:  # The workers have their own working folders.
+        paths = [os.path.abspath(path) for path in paths]
+        if os.path.isfile(args.model):
+            scorer = scorer._replace(model=os.path.abspath(args.model))
+    scorer(LightCurves([], flux=[], offsets=[0]))  # Refuses a wrong prior before any work.
+
+    settings = repr((scorer.digest, args.prior, given))
+    with Job(args.output, settings, scheduler=args.scheduler, side_by_side=side_by_side) as job:
+        survey = Survey(job, paths, given, scorer)
+        if not survey.columns and job.failures:
+            return _batch.finish(job, None)
+        tally = collections.Counter[str]()
+        schema = result_files.with_meta(survey.schema, _provenance(args, survey, job))
+        _batch.deliver(args.output, schema, _tallied(survey, tally))
+
+        for columns, count in survey.columns.items():
+            _batch.say(f"{_count(count, 'file')}: {columns}")
+        if passed_over:
+            _batch.say(f"passed over {_count(len(passed_over), 'file')}, such as {passed_over[0]}")
+        used = tally.pop("points", 0)
+        _batch.say(f"{_count(used, 'row')} used, {survey.rows - used:,} dropped")
+        verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(tally.items()))
+        _batch.say(_count(tally.total(), "object") + f": {verdicts}" * bool(tally))
+        return _batch.finish(job, args.output)
+
+
+def _inputs(args: argparse.Namespace, given: Overrides, passed_over: list[str]) -> list[str]:
+    """Return the input files, once sure that the output will replace no light curves."""
+    paths = find_files(args.paths, SUFFIXES, passed_over)
+    output = args.output
+    if output is not None and os.path.isfile(output) and result_files.is_results(output):
+        paths = result_files.without(paths, output)
+    elif output is not None and os.path.isfile(output):
+        _batch.check_destination(output, paths)
+        # As when the shell expands "-o *.csv".
+        if next(read_pieces([Source(output, "")], given, lambda *_: None), None):
+            raise InputError(f"the output {output} holds light curves; choose another name")
+    _batch.check_destination(output, paths)
+    return paths
+
+
+def _provenance(args: argparse.Namespace, survey: Survey, job: Job) -> dict[str, str]:
+    meta = result_files.meta_of(survey.schema)
+    if args.output and len(args.paths) <= _PATHS_RECORDED:
+        # Relative, so that the file shows no home folder and can move with its inputs.
+        folder = os.path.dirname(os.path.realpath(args.output))
+        paths = [
+            os.path.relpath(os.path.realpath(os.path.expanduser(p)), folder) for p in args.paths
+        ]
+        meta["inputs"] = json.dumps(paths)
+    if columns := _columns.keywords(args):
+        meta["columns"] = json.dumps(columns)
+    if job.failures:
+        meta["failures"] = str(len(job.failures))
+    return meta
+
+
+def _tallied(survey: Survey, tally: collections.Counter[str]) -> Iterator[Any]:
+    for table in result_files.gathered(survey.schema, survey.tables()):
+        tally["points"] += int(arrow.to_numpy(table["n_points"]).sum())
+        for entry in pc.value_counts(table["verdict"]).to_pylist():
+            tally[entry["values"]] += entry["counts"]
+        yield table
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

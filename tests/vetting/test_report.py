@@ -1,0 +1,141 @@
+"""The report, made by the command and used in a real browser."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import lcaccel
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from lcaccel import InputError, LightCurves, Results
+from lcaccel.cli import main
+from lcaccel.report import write_report
+from playwright.sync_api import sync_playwright
+
+from tests.batch.field import field
+
+HOSTILE = '</script><img src=x onerror="document.title=1">'
+IDS = ["007", HOSTILE, "=1+1", "9223372036854775807", "left out"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page, and check afterwards that it raised no error and asked for nothing."""
+    context = browser.new_context(offline=True)
+    page, trouble = context.new_page(), []
+    page.on("pageerror", trouble.append)
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda r: r.url.endswith(".html") or trouble.append(r.url))
+
+    def visit(path):
+        page.goto(Path(path).absolute().as_uri())
+        return page
+
+    yield visit
+    context.close()
+    assert not trouble
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    columns = {
+        "id": np.array(IDS),
+        "probability": np.array([0.5, 0.9, 0.8, 0.3, 0.1]),
+        "verdict": np.array(["review", "microlensing", "microlensing", "review", "other"]),
+        "t_E": np.array([100.0, 9.0, np.nan, 20.0, 1.0]),
+    }
+    curves = LightCurves([1, 2, 3], mag=np.ones((5, 3)), ids=IDS)
+    path = tmp_path_factory.mktemp("report") / "page.html"
+    assert write_report(Results(columns, {"model": HOSTILE}), path, curves) == 4
+    return path
+
+
+def shown(page):
+    return page.locator("tbody:visible tr:first-child td:nth-child(2)").all_text_contents()
+
+
+def export(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return Path(download.value.path())
+
+
+def test_candidates_are_ranked_with_plots_and_ids_stay_text(visit, report):
+    page = visit(report)
+    assert shown(page) == [HOSTILE, "=1+1", "007", IDS[3]]
+    assert page.title() == "Microlensing candidates"
+    assert page.evaluate("() => [...document.images].map(i => i.naturalWidth)") == [1000] * 4
+
+
+def test_sorting_is_by_number_with_missing_values_last(visit, report):
+    page = visit(report)
+    page.get_by_role("button", name="t_E").click()
+    assert shown(page) == [HOSTILE, IDS[3], "007", "=1+1"]
+    page.get_by_role("button", name="t_E").click()
+    assert shown(page) == ["007", IDS[3], HOSTILE, "=1+1"]
+
+
+def test_filters_combine(visit, report):
+    page = visit(report)
+    page.select_option("#verdict", "review")
+    assert shown(page) == ["007", IDS[3]]
+    page.fill("#least", "0.4")
+    assert shown(page) == ["007"]
+    page.fill("#search", "922")
+    assert shown(page) == []
+
+
+def test_decisions_outlast_a_reload_and_the_accepted_are_exported(visit, report, tmp_path):
+    page = visit(report)
+    page.keyboard.type("ra")
+    page.get_by_role("button", name="Accept", exact=True).last.click()
+    page.reload()
+    page.select_option("#decision", "rejected")
+    assert shown(page) == [HOSTILE]
+    for button, cells in [
+        ("Export accepted", ["'=1+1", IDS[3]]),
+        ("For a spreadsheet", ["'=1+1", f"'{IDS[3]}"]),
+    ]:
+        saved = shutil.copy(export(page, button), tmp_path / "accepted.csv")
+        with open(saved, newline="", encoding="utf-8-sig") as file:
+            assert [row["id"] for row in csv.DictReader(file)] == cells
+        assert Results.read(saved)["id"].tolist() == ["=1+1", IDS[3]]
+
+
+@pytest.mark.parametrize(("results", "paths"), [("out/r.parquet", []), ("r.csv", ["in.parquet"])])
+def test_the_command_finds_the_curves(visit, tmp_path, monkeypatch, results, paths):
+    monkeypatch.chdir(tmp_path)
+    Path("out").mkdir()
+    pq.write_table(field().rename_columns({"mag": "I"}), "in.parquet")
+    assert main(["classify", "in.parquet", "--mag", "I", "-o", results]) == 0
+    assert main(["report", results, *paths, *["--mag", "I"] * len(paths), "--top", "2"]) == 0
+    found = lcaccel.classify(field())
+    best = found["id"][np.argsort(-found["probability"], kind="stable")[:2]]
+    assert shown(visit("report.html")) == [str(name) for name in best]
+
+
+def test_a_page_with_no_candidates(visit, tmp_path):
+    constant = LightCurves(range(50), mag=[17] * 50)
+    assert write_report(lcaccel.classify(constant), tmp_path / "page.html", constant) == 0
+    assert "0 candidates among 1 objects" in visit(tmp_path / "page.html").inner_text("header")
+
+
+def test_the_wrong_curves_are_refused(tmp_path):
+    with pytest.raises(InputError, match="not among the light curves"):
+        write_report(lcaccel.classify(field()), tmp_path / "page.html", LightCurves([1], mag=[1]))
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_page_never_replaces_data(tmp_path, capsys):
+    assert main(["report", "r.csv", "-o", str(tmp_path / "r.csv")]) == 1
+    assert "must end in .html" in capsys.readouterr().err
