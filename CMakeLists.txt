@@ -30,10 +30,12 @@ set(LCACCEL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or t
 foreach(isa IN LISTS LCACCEL_ISAS)
   set(module _core_${isa})
   pybind11_add_module(${module} NO_EXTRAS
-    cpp/bindings/module.cpp cpp/bindings/search.cpp cpp/bindings/signal.cpp)
+    cpp/bindings/group.cpp cpp/bindings/module.cpp cpp/bindings/search.cpp cpp/bindings/signal.cpp)
   target_include_directories(${module} PRIVATE cpp)
   target_compile_definitions(${module} PRIVATE LCACCEL_MODULE=${module})
   target_compile_options(${module} PRIVATE ${flags_${isa}} -fno-math-errno -Wall -Wextra)
+  # The FFT needs more registers than there are, and GCC spills fewer when it schedules first.
+  target_compile_options(${module} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   target_link_libraries(${module} PRIVATE Threads::Threads)
   if(LCACCEL_SANITIZE)
     set(sanitize -fsanitize=${LCACCEL_SANITIZE} -fno-sanitize-recover=all)

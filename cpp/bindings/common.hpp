@@ -16,6 +16,7 @@ using Array = py::array_t<T, py::array::c_style>;
 
 void register_signal(py::module_& module);
 void register_search(py::module_& module);
+void register_group(py::module_& module);
 
 inline void require(bool condition, const char* message) {
     if (!condition) {

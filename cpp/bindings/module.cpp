@@ -7,4 +7,5 @@ PYBIND11_MODULE(LCACCEL_MODULE, module) {
     module.def("cpu_runs_avx2_avx512", &lcaccel::cpu_runs_avx2_avx512);
     lcaccel::bindings::register_signal(module);
     lcaccel::bindings::register_search(module);
+    lcaccel::bindings::register_group(module);
 }

@@ -140,7 +140,7 @@ def test_light_curves_are_never_overwritten(words, capsys):
 class TestResuming:
     @pytest.fixture
     def tasks(self, monkeypatch):
-        """Interrupt a run at its fifth task, and then list the row groups of each task that runs."""
+        """Interrupt a run at its fifth task, then list the first row group of each task run."""
         pq.write_table(field(), "in.parquet", row_group_size=600)
         lcaccel.models.save(lcaccel.models.load("belokurov03"), "model.npz")
         begun = []

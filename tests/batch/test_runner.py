@@ -102,6 +102,11 @@ class TestFullDisk:
         assert run() == 0
         assert calls() == "c"
 
+    def test_work_that_a_power_cut_damaged_is_done_again(self):
+        next(Path().glob(".*.work/*/results")).write_bytes(b"")
+        assert run() == 0
+        assert (words(), len(calls())) == ({"a": 1, "b": 2, "c": 3}, 2)
+
     def test_other_settings_reuse_nothing(self):
         run(settings="two")
         assert calls() == "abc"

@@ -1,5 +1,6 @@
 """Every container gives the same curves. Each library is the real one."""
 
+import itertools
 import subprocess
 import sys
 
@@ -143,7 +144,7 @@ def test_rows_are_grouped_as_a_dict_would(ids, cuts, kind):
     def column(words):
         if kind == "numpy":
             return np.array(words, dtype=str)
-        parts = [pa.array(["x", *words[a:b]])[1:] for a, b in zip(edges, edges[1:], strict=False)]
+        parts = [pa.array(["x", *words[a:b]])[1:] for a, b in itertools.pairwise(edges)]
         coded = kind == "dictionary"
         return pa.chunked_array([p.dictionary_encode() if coded else p.cast(kind) for p in parts])
 

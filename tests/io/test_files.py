@@ -50,6 +50,7 @@ def bands(curves):
         ("s_A.dat s_B.dat s_I.dat", {"s_A": [""], "s_B": [""], "s_I": [""]}),
         ("f1/s.dat f2/s.dat f2/t.dat", {"f1/s.dat": [""], "f2/s.dat": [""], "t": [""]}),
         ("s.dat s.txt", {"s.dat": [""], "s.txt": [""]}),
+        ("s.dat s.dat.gz", {"s": [""]}),
         ("s.DAT .s.dat README.txt s.png _tmp/t.dat", {"s": [""]}),
     ],
 )
@@ -106,7 +107,7 @@ def test_wrong_paths(path, message):
 def test_files_of_one_object_on_different_time_axes_are_refused():
     put("s_I.dat", b"2452127.5 17 0.5\n")
     put("s_V.dat", b"2127.5 17 0.5\n")
-    with pytest.raises(InputError, match="object s: .*different origins"):
+    with pytest.raises(InputError, match=r"object s: .*different origins"):
         lcaccel.read(".")
 
 

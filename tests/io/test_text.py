@@ -39,7 +39,7 @@ def read(tmp_path):
         '"time","mag","error"\n"2127,5","16,25","0,125"\n"2130,5","16,5","0,25"\n',
         "time, mag, error\nd, mag, mag\n2127.5, 16.25, 0.125\n2130.5, 16.5, 0.25\n",
         "time,mag,error\n2127.5,16.25,0.125,\n2130.5,16.5,0.25,\n",
-        "| time | mag | error |\n|---|---|---|\n| 2127.5 | 16.25 | 0.125 |\n| 2130.5 | 16.5 | 0.25 |",
+        "| t | mag | err |\n|---|---|---|\n| 2127.5 | 16.25 | 0.125 |\n| 2130.5 | 16.5 | 0.25 |",
         "# HJD - 2450000 (days)  mag (I)  err\n2127.5 16.25 0.125\n2130.5 16.5 0.25\n",
         "# HJD I sigma_I\n2127.5 16.25 0.125\n2130.5 16.5 0.25\n",
         'time mag error note\n2127.5 16.25 0.125 "thin cloud"\n 2130.5  16.5 0.25 ""\n',
@@ -157,16 +157,19 @@ LAYOUTS = {
     ),
     "forced.txt": (
         "# Requested JD start = 1 days\n index, field, filter, zpdiff, jd, forcediffimflux, "
-        "forcediffimfluxunc, procstatus\n#\n 0 5 ZTF_g 23.9 1.0 -8 2 0\n 1 6 ZTF_g 26.4 2.0 80 20 0\n"
+        "forcediffimfluxunc, procstatus\n#\n 0 5 ZTF_g 23.9 1.0 -8 2 0\n"
+        " 1 6 ZTF_g 26.4 2.0 80 20 0\n"
         " 2 5 ZTF_g 26.4 3.0 9 2 56,57\n 3 5 ZTF_g 26.4 4.0 null null 0\n# END\n",
         {"forced": [("ZTF_g 5", 1, -8, 2), ("ZTF_g 6", 2, pytest.approx(8), pytest.approx(2))]},
     ),
     "epochs.csv": (
-        'source_id,g_transit_time,g_transit_flux,g_transit_flux_error\n4,"(1, 2)","(8, NaN)","(1, 1)"',
+        "source_id,g_transit_time,g_transit_flux,g_transit_flux_error\n"
+        '4,"(1, 2)","(8, NaN)","(1, 1)"',
         {4: [("G", 1, 8, 1)]},
     ),
     "epochs.ecsv": (
-        "# %ECSV 1.0\n# ---\n# delimiter: ','\n# datatype:\n# - {name: source_id, datatype: int64}\n"
+        "# %ECSV 1.0\n# ---\n# delimiter: ','\n# datatype:\n"
+        "# - {name: source_id, datatype: int64}\n"
         + "".join(
             f"# - {{name: {name}, datatype: string, subtype: '{kind}[null]'}}\n"
             for name, kind in [

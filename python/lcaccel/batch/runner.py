@@ -6,9 +6,11 @@ import errno
 import fcntl
 import functools
 import hashlib
+import marshal
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,10 +18,10 @@ from typing import Any, NamedTuple, Self
 from lcaccel._version import __version__
 from lcaccel.batch.progress import progress
 from lcaccel.errors import InputError, require
-from lcaccel.io.output import StrPath, flush_to_disk
+from lcaccel.io.output import StrPath
 
 _CONNECT_SECONDS = 15
-_FLAWED = "flawed"
+_SEAL = "seal"
 
 
 class Failure(NamedTuple):
@@ -36,10 +38,8 @@ class Task(NamedTuple):
     work: Callable[[Path], Sequence[Failure] | None]
     """Writes files into the empty folder it is given, and returns what it had to leave out.
     It must be picklable, as a `functools.partial` of a module's function is."""
-    files: Sequence[str] = ()
-    """Its inputs. If one changes, the task is done again."""
-    key: str = ""
-    """Whatever else tells it from the job's other tasks."""
+    key: str
+    """Tells it from the job's other tasks, and changes with its inputs: see `digest_of`."""
 
 
 class Job:
@@ -112,8 +112,8 @@ class Job:
 
     def run(self, tasks: Sequence[Task], label: str = "") -> list[Path | None]:
         """Return the folder of each task's work, or None if it failed. See also `failures`."""
-        folders = [self._folder / digest_of(t.files, self._settings, t.key) for t in tasks]
-        kept = [folder.is_dir() and not (folder / _FLAWED).exists() for folder in folders]
+        folders = [self._folder / digest_of(self._settings, task.key) for task in tasks]
+        kept = [_is_sealed(folder) for folder in folders]
         self.reused += sum(kept)
         waiting = {i: (tasks[i], folders[i]) for i, done in enumerate(kept) if not done}
         failed: dict[int, Sequence[Failure]] = {}
@@ -172,19 +172,25 @@ class _Deferred(NamedTuple):
     result: Callable[[], Sequence[Failure]]
 
 
-def digest_of(files: Sequence[str], *settings: str) -> str:
-    """Return a name that changes when a file, a setting or the version of lcaccel does."""
-    stamps = [(path, _stamp(path)) for path in files]
-    return hashlib.sha256(ascii((__version__, settings, stamps)).encode()).hexdigest()[:32]
+def digest_of(*parts: Any) -> str:
+    """Return a name for plain Python values, which also changes with the version of lcaccel."""
+    # This version of the format does not depend on which objects are shared.
+    return hashlib.sha256(marshal.dumps((__version__, *parts), 2)).hexdigest()[:32]
 
 
-def _stamp(path: str) -> tuple[int, ...]:
-    """Return what changes when a file does. The time of last change cannot be set back."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ()  # The task will report it.
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+def _checksum(folder: Path) -> bytes:
+    """Return what tells a task's work from what a power cut leaves. It is cheaper than a sync."""
+    total = 0
+    for name in sorted(set(os.listdir(folder)) - {_SEAL}):
+        with open(folder / name, "rb", 0) as file:
+            total = zlib.crc32(os.fsencode(name), total)
+            while block := file.read(1 << 16):
+                total = zlib.crc32(block, total)
+    return b"%08x" % total
+
+
+def _is_sealed(folder: Path) -> bool:
+    return (folder / _SEAL).is_file() and (folder / _SEAL).read_bytes() == _checksum(folder)
 
 
 def _execute(
@@ -199,10 +205,8 @@ def _execute(
     partial.mkdir()
     try:
         failures = work(partial) or ()
-        if failures:  # Their cause may pass, so the next run tries again.
-            (partial / _FLAWED).touch()
-        for file in partial.iterdir():
-            flush_to_disk(file)
+        if not failures:  # Their cause may pass, so the next run tries again.
+            (partial / _SEAL).write_bytes(_checksum(partial))
         shutil.rmtree(folder, ignore_errors=True)
         partial.rename(folder)
     finally:

@@ -1,6 +1,6 @@
 """Score a stream of curves in segments, setting aside the objects that may continue elsewhere.
 
-A segment is about a million points. It leaves three files: the results of the objects that it
+A segment is a million points or two. It leaves three files: the results of the objects that it
 scored; the points of those that it set aside, in order of a hash of their ids; and the sorted
 hashes of all its objects, whose lowest bit says which were set aside.
 """
@@ -74,7 +74,7 @@ def score_sources(
 ) -> list[Failure]:
     """Do one task: read some files, and leave their segments in `folder`."""
     failures = _Failures()
-    pieces = read_pieces(sources, given, failures.add)
+    pieces = read_pieces(sources, given, failures.add, scorer.threads)
     columns = collections.defaultdict[str, set[str]](set)
     segments = []
     for number, run in enumerate(_runs(pieces)):
@@ -109,7 +109,7 @@ def _runs(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
             run, points = [], 0
         run.append(piece)
         points, kind = points + len(piece.curves.value), own
-        if 2 * points >= formats.CHUNK_POINTS:
+        if 4 * points >= formats.CHUNK_POINTS:
             yield run
             run, points = [], 0
     if run:

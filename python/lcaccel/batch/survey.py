@@ -10,9 +10,8 @@ import contextlib
 import functools
 import itertools
 import math
-import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +28,7 @@ from lcaccel.batch.segments import (
 )
 from lcaccel.curves import LightCurves
 from lcaccel.io import arrow, formats
-from lcaccel.io.files import split_name
+from lcaccel.io.files import split_name, stamp
 from lcaccel.io.naming import Overrides
 from lcaccel.io.sources import Source, name_files
 
@@ -38,6 +37,13 @@ TASK_FILES = 2000
 
 _HASHES_AT_ONCE = 1 << 19
 _MAX_HASH_PASSES = 64
+
+
+class _Group(NamedTuple):
+    """The files of one task, and their state before it began."""
+
+    sources: list[Source]
+    stamps: list[tuple[int, ...]]
 
 
 class Survey:
@@ -69,7 +75,7 @@ class Survey:
             self.columns.update(columns)
 
         parts = math.ceil((1 + sum(s.rows_aside for s in self._segments)) / formats.CHUNK_POINTS)
-        inputs = digest_of([os.fspath(segment.file("points")) for segment in self._segments])
+        inputs = digest_of([(str(s.stem), stamp(s.file("points"))) for s in self._segments])
         tasks = [
             Task(
                 "objects that span several parts of the input",
@@ -105,44 +111,43 @@ class Survey:
         return table.set_column(0, "id", table["id"].cast(self.schema.field("id").type))
 
 
-def _partition(objects: list[list[Source]], given: Overrides) -> Iterator[list[Source]]:
+def _partition(objects: list[list[Source]], given: Overrides) -> Iterator[_Group]:
     """Split large Parquet files by row groups, and gather small files."""
-    group: list[Source] = []
-    size = 0
+    group, size = _Group([], []), 0
     for sources in objects:
-        own = sum(_size(source.path) for source in sources)
-        if group and (size + own > TASK_BYTES or len(group) >= TASK_FILES):
+        stamps = [stamp(source.path) for source in sources]
+        own = stamps[0][0] * len(stamps)
+        if group.sources and (size + own > TASK_BYTES or len(group.sources) >= TASK_FILES):
             yield group
-            group, size = [], 0
-        _, suffix, compressed = split_name(sources[0].path)
-        if own > TASK_BYTES and len(sources) == 1 and suffix in formats.PARQUET and not compressed:
-            spans = []
-            with contextlib.suppress(Exception):  # The task will report it.
-                spans = formats.Parquet(sources[0].path, given).spans()
-            if spans:
-                yield from ([sources[0]._replace(row_groups=span)] for span, _ in spans)
-                continue
-        group += sources
-        size += own
-    if group:
+            group, size = _Group([], []), 0
+        if own > TASK_BYTES and len(sources) == 1 and (spans := _spans(sources[0].path, given)):
+            yield from (_Group([sources[0]._replace(row_groups=span)], stamps) for span in spans)
+        else:
+            group.sources.extend(sources)
+            group.stamps.extend(stamps)
+            size += own
+    if group.sources:
         yield group
 
 
-def _size(path: str) -> int:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return 0  # The task will report it.
+def _spans(path: str, given: Overrides) -> list[range]:
+    _, suffix, compressed = split_name(path)
+    if suffix in formats.PARQUET and not compressed:
+        with contextlib.suppress(Exception):  # The task will report it.
+            return [span for span, _ in formats.parquet(path, given).spans()]
+    return []
 
 
-def _task(sources: list[Source], given: Overrides, scorer: Scorer, all_aside: bool) -> Task:
-    first = sources[0]
-    name = first.path + f" and {len(sources) - 1} more files" * (len(sources) > 1)
+def _task(group: _Group, given: Overrides, scorer: Scorer, all_aside: bool) -> Task:
+    first = group.sources[0]
+    name = first.path + f" and {len(group.sources) - 1} more files" * (len(group.sources) > 1)
     if first.row_groups:
         name += f", row groups {first.row_groups[0]} to {first.row_groups[-1]}"
-    work = functools.partial(score_sources, sources, given, scorer, all_aside)
-    key = repr((all_aside, formats.CHUNK_POINTS, [tuple(source) for source in sources]))
-    return Task(name, work, [source.path for source in sources], key)
+    files = [source[:3] for source in group.sources]
+    key = digest_of(repr(first), files, group.stamps, all_aside, formats.CHUNK_POINTS)
+    return Task(
+        name, functools.partial(score_sources, group.sources, given, scorer, all_aside), key
+    )
 
 
 def _cut_short(segments: Sequence[Segment]) -> set[Segment]:

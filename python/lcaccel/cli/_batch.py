@@ -24,8 +24,9 @@ from pathlib import Path
 from typing import Any
 
 from lcaccel.batch import store
-from lcaccel.batch.runner import Job, Task
+from lcaccel.batch.runner import Job, Task, digest_of
 from lcaccel.io import result_files
+from lcaccel.io.files import stamp
 from lcaccel.io.output import check_output
 from lcaccel.results import Results, format_cell
 
@@ -57,7 +58,11 @@ def run_files(
     """
     check_destination(args.output, paths)
     tasks = [
-        Task(path, functools.partial(_search, search, os.path.abspath(path), path), [path], path)
+        Task(
+            path,
+            functools.partial(_search, search, os.path.abspath(path), path),
+            digest_of(path, stamp(path)),
+        )
         for path in paths
     ]
     with Job(args.output, settings, scheduler=args.scheduler) as job:

@@ -80,12 +80,12 @@ def _inputs(args: argparse.Namespace, given: Overrides, passed_over: list[str]) 
     output = args.output
     if output is not None and os.path.isfile(output) and result_files.is_results(output):
         paths = result_files.without(paths, output)
-    elif output is not None and os.path.isfile(output):
-        _batch.check_destination(output, paths)
-        # As when the shell expands "-o *.csv".
-        if next(read_pieces([Source(output, "")], given, lambda *_: None), None):
-            raise InputError(f"the output {output} holds light curves; choose another name")
+        _batch.check_destination(output, paths[:1])
+        return paths
     _batch.check_destination(output, paths)
+    # As when the shell expands "-o *.csv".
+    if output and next(read_pieces([Source(output, "")], given, lambda *_: None), None):
+        raise InputError(f"the output {output} holds light curves; choose another name")
     return paths
 
 

@@ -5,6 +5,7 @@ so these go through the buffers.
 """
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
+from lcaccel.native import core
 
 _TEXT_TYPES = {
     *(pa.string(), pa.large_string(), pa.string_view()),
@@ -21,6 +23,7 @@ _TEXT_TYPES = {
 # Cells that say "no measurement": those without a digit, and limits such as ">15.2".
 _NO_NUMBER = r"^(\D*$|[<>≤≥]|#(DIV/0|N/A))"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_MANY = 1000
 _DATE = r"^\d{4}-\d\d-\d\d"
 
 
@@ -127,6 +130,13 @@ def from_numpy(values: NDArray[Any]) -> Any:
         return pa.array(values)
     if values.dtype.kind == "S":
         values = np.strings.decode(values, "utf-8", "backslashreplace")
+    if values.dtype.kind == "U" and len(values) > _MANY:
+        # Verdicts and statuses come in long runs, and each run need be converted only once.
+        as_bytes = np.ascontiguousarray(values).view(np.uint8).reshape(len(values), -1)
+        starts = core.label_runs(as_bytes, None)
+        if len(starts) < len(values) // 2:
+            rows = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(values)))
+            return from_numpy(values[starts]).take(from_numpy(rows))
     texts = values.tolist()
     try:
         data = "".join(texts).encode("ascii")
@@ -174,25 +184,31 @@ def factorize(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return to_numpy(pa.chunked_array([c.indices for c in chunks])), to_numpy(chunks[-1].dictionary)
 
 
-def run_starts(column: Any) -> tuple[NDArray[np.int64], Any]:
-    """Return the rows at which a column without nulls changes, and its entries there."""
-    starts, row = [], 0
-    heads: list[Any] = []
-    for chunk in chunks_of(column):
-        plain = chunk.indices if pa.types.is_dictionary(chunk.type) else decode(chunk)
-        if pa.types.is_integer(plain.type):
-            values = to_numpy(plain)
-            changes = np.flatnonzero(values[1:] != values[:-1])
-        else:
-            changes = to_numpy(pc.indices_nonzero(pc.not_equal(plain[1:], plain[:-1])))
-        first = np.concatenate([[0], changes.view(np.int64) + 1])
-        taken = (chunk if pa.types.is_dictionary(chunk.type) else plain).take(from_numpy(first))
-        head = whole(decode(taken))
-        continues = int(bool(heads) and heads[-1][-1].equals(head[0]))
-        if len(head) > continues:
-            starts.append(first[continues:] + row)
-            heads.append(head[continues:])
-        row += len(chunk)
-    if not heads:
-        return np.empty(0, np.int64), decode(column)
-    return np.concatenate(starts), pa.chunked_array(heads)
+def label_bytes(chunk: Any) -> tuple[NDArray[np.uint8], NDArray[Any] | None, Callable[..., Any]]:
+    """Return labels as bytes, their edges if their widths vary, and a function that takes rows."""
+    if pa.types.is_dictionary(chunk.type):
+        plain = to_numpy(chunk.indices)
+    elif chunk.type == pa.string_view() and not chunk.null_count:
+        # Equal views are equal strings. pyarrow cannot take rows of views, but they are plain data.
+        views = np.frombuffer(chunk.buffers()[1], "V16", len(chunk), 16 * chunk.offset)
+
+        def take(rows: NDArray[np.int64]) -> Any:
+            buffers = [None, pa.py_buffer(views[rows].view(np.uint8)), *chunk.buffers()[2:]]
+            return decode(pa.Array.from_buffers(chunk.type, len(rows), buffers))
+
+        return views.view(np.uint8).reshape(-1, 16), None, take
+    elif is_text(chunk.type):
+        chunk = decode(chunk)
+        chunk = chunk.fill_null(scalar("").cast(chunk.type)) if chunk.null_count else chunk
+        dtype = np.dtype(np.int32 if chunk.type == pa.string() else np.int64)
+        edges = np.frombuffer(
+            chunk.buffers()[1], dtype, len(chunk) + 1, chunk.offset * dtype.itemsize
+        )
+        data = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
+        return data, np.require(edges, None, "A"), lambda rows: chunk.take(from_numpy(rows))
+    elif pa.types.is_integer(chunk.type) or pa.types.is_floating(chunk.type):
+        plain = to_numpy(chunk)
+    else:
+        plain = factorize(chunk)[0]
+    data = plain.view(np.uint8).reshape(len(chunk), -1)
+    return data, None, lambda rows: whole(decode(chunk.take(from_numpy(rows))))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lcaccel.arrays import Floats, is_sentinel
 from lcaccel.errors import InputError
-from lcaccel.io import columns
+from lcaccel.io import columns, labels
 from lcaccel.io.conventions import ZERO_POINT
 
 Calibrated = tuple[Floats, Floats | None, bool]
@@ -55,7 +55,7 @@ def add_reference(mag: Floats, error: Floats | None, positive: Any, reference: A
 
 
 def _is_positive(signs: Any, name: str) -> NDArray[np.bool_]:
-    codes, words = columns.words(signs)
+    codes, words = labels.words(signs, name)
     return np.array([word.lower() in ("t", "1", "true") for word in words], dtype=bool).take(codes)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import columns, conventions, grouping
+from lcaccel.io import conventions, grouping, labels
 from lcaccel.io.layout import Layout, build, find_layout
 from lcaccel.io.naming import Overrides, make_plan
 from lcaccel.io.tables import Table, columns_of, nest_of_records
@@ -55,7 +55,7 @@ def _convert(batch: Any, given: Overrides) -> tuple[LightCurves, bool]:
         return batch, batch.has_ids
     if type(batch) is dict and (curves := _from_arrays(batch, given)) is not None:
         return curves, curves.has_ids
-    if isinstance(batch, str | bytes | os.PathLike):
+    if isinstance(batch, str | bytes | os.PathLike) or _is_lazy(batch):
         raise _not_a_table(batch)
     if packet_of(batch):
         return _from_alerts([batch], given)
@@ -67,7 +67,7 @@ def _convert(batch: Any, given: Overrides) -> tuple[LightCurves, bool]:
         layout = find_layout(table, given)
         return build(table, layout), bool(layout.ids)
     # lightkurve's collections can be indexed, and so listed, but are not Iterable.
-    if hasattr(batch, "collect") or not (isinstance(batch, Iterable) or hasattr(batch, "__len__")):
+    if not isinstance(batch, Iterable) and not hasattr(batch, "__len__"):
         raise _not_a_table(batch)
     return _from_sequence(list(batch), given)
 
@@ -126,6 +126,10 @@ def _is_table(value: Any) -> bool:
     return hasattr(value, "columns") or bool(getattr(getattr(value, "dtype", None), "names", None))
 
 
+def _is_lazy(batch: Any) -> bool:
+    return hasattr(type(batch), "map_partitions") or hasattr(type(batch), "collect")
+
+
 def _is_series_of_objects(batch: Any) -> bool:
     return (
         hasattr(batch, "iloc")
@@ -137,10 +141,14 @@ def _is_series_of_objects(batch: Any) -> bool:
 def _not_a_table(batch: Any) -> InputError:
     if isinstance(batch, str | bytes | os.PathLike):
         return InputError(f"{batch!r:.80} is not a table; open files with lcaccel.read")
-    hint = "; pass its .collect()" if hasattr(batch, "collect") else ""
+    if _is_lazy(batch):
+        return InputError(
+            f"a {type(batch).__name__} is lazy; pass its .compute() or .collect(), or give "
+            "lcaccel.batch.classify_rows to its map_partitions"
+        )
     return InputError(
         f"a {type(batch).__name__} does not say which values are times and which are magnitudes "
-        f"or fluxes{hint or '; pass a table, a mapping of columns or LightCurves(time, mag=...)'}"
+        "or fluxes; pass a table, a mapping of columns or LightCurves(time, mag=...)"
     )
 
 
@@ -149,7 +157,7 @@ def _from_named_tables(tables: Mapping[Any, Any], given: Overrides) -> LightCurv
     for name, batch in zip(tables, batches, strict=True):
         if len(batch) != 1:
             raise InputError(f"entry {name!r} holds {len(batch)} light curves, not one")
-    return grouping.concatenate(batches).named(columns.labels(list(tables), "keys"))
+    return grouping.concatenate(batches).named(labels.checked(list(tables), "keys"))
 
 
 def _from_sequence(items: list[Any], given: Overrides) -> tuple[LightCurves, bool]:

@@ -148,12 +148,12 @@ MISSING_MAGS = (99, 99.9, 99.99, 99.999, 99.9999, -99, -99.9, -99.99, -99.999, 9
 OGLE_MAGS = (5.0, 26.0)
 OGLE_MAX_ERROR = 3.0
 
-# How a path names the object and the band of a file that has no column for them.
+# How its folder's name and its own give the object and band of a file that has no column for them.
 FILE_NAMES = (
-    r"(?P<home>.*/)lc_(?P<id>\d+\.\d+\.\d+)\.(?P<band>[BR])\.mjd",  # MACHO
-    r"(?P<home>.*/)(?P<id>[^/]+)/(?P<band>KMT[ACS]\d+_[IV])\.pysis",  # KMTNet: a folder an event
-    r"(?P<home>.*/)(?P<band>[UBVRI])/(?P<id>[^/]+)\.\w+",  # OGLE catalogues: a folder a band
-    r"(?P<home>.*/)(?P<id>[^/]+)/phot\.dat",  # OGLE alerts: a folder an event
+    (r".*", r"lc_(?P<id>\d+\.\d+\.\d+)\.(?P<band>[BR])\.mjd"),  # MACHO
+    (r"(?P<id>.+)", r"(?P<band>KMT[ACS]\d+_[IV])\.pysis"),  # KMTNet
+    (r"(?P<band>[UBVRI])", r"(?P<id>.+)\.\w+"),  # OGLE's catalogues
+    (r"(?P<id>.+)", r"phot\.dat"),  # OGLE's alerts
 )
 # Files such as star_I.dat and star_V.dat are one object if all their endings are among these.
 FILE_BANDS = "UBVRIJHKugrizy"

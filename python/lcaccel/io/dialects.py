@@ -37,7 +37,7 @@ def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
     if row := _PLAIN_ROW.match(head):
         width = len(row[0].split())
         if width > 2:
-            return _headerless(width, " ", ".", suffix, given), 0
+            return headerless(width, " ", ".", suffix, given), 0
     if b"\0" in head[:1000]:
         raise InputError(
             "it is not UTF-8 text. Save text as UTF-8, unpack archives, and give Parquet, FITS "
@@ -166,12 +166,13 @@ def _without_header(
             if len(names) == len(cells) and meant and not by_number:
                 return Dialect(names, separator, decimal, given), first
     width = len(cells) - (cells[-1] == "")
-    dialect = _headerless(width, separator, decimal, suffix, given)
+    dialect = headerless(width, separator, decimal, suffix, given)
     return dialect._replace(names=(*dialect.names, "")[: len(cells)]), first
 
 
 @functools.lru_cache(maxsize=64)
-def _headerless(width: int, separator: str, decimal: str, suffix: str, given: Overrides) -> Dialect:
+def headerless(width: int, separator: str, decimal: str, suffix: str, given: Overrides) -> Dialect:
+    """Return the dialect of a file that has `width` columns and no names for them."""
     if (suffix, width) in conventions.HEADERLESS and given == Overrides():
         return Dialect(conventions.HEADERLESS[suffix, width], separator, decimal, given)
     assumed = not (given.mag or given.flux)

@@ -55,6 +55,7 @@ def find_files(
     the others to `passed_over`. Of a HATS catalogue, only the partitions count.
     """
     found: dict[str, str] = {}
+    endings = tuple(suffixes)
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"expected paths, but got a {type(given).__name__}")
@@ -68,7 +69,11 @@ def find_files(
                 found.setdefault(os.path.abspath(match), match)
                 continue
             for file, whole in _walk(match, os.path.abspath(match), set()):
-                if split_name(file)[1] in suffixes:
+                # A compressed file beside its own contents would count each point twice.
+                if file.endswith(endings) or (
+                    split_name(file)[1] in suffixes
+                    and not (split_name(file)[2] and os.path.isfile(file.rpartition(".")[0]))
+                ):
                     found.setdefault(whole, file)
                 elif passed_over is not None:
                     passed_over.append(file)
@@ -97,3 +102,12 @@ def _walk(folder: str, whole: str, above: set[str]) -> Iterator[tuple[str, str]]
             yield from _walk(entries[name].path, f"{whole}/{name}", above | {real})
         else:
             yield entries[name].path, f"{whole}/{name}"
+
+
+def stamp(path: StrPath) -> tuple[int, ...]:
+    """Return a file's size, and what else changes with it. Its ctime cannot be set back."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return (0,)  # Reading it will say why.
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

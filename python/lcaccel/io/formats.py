@@ -1,5 +1,6 @@
 """Read Parquet, FITS, ECSV, IPAC and Avro files as tables of bounded size."""
 
+import functools
 import io
 import itertools
 import os
@@ -15,13 +16,13 @@ import pyarrow.parquet as pq
 from lcaccel.errors import InputError
 from lcaccel.io import arrow
 from lcaccel.io.containers import alert_table, packet_of
-from lcaccel.io.files import open_bytes, split_name
+from lcaccel.io.files import open_bytes, split_name, stamp
 from lcaccel.io.layout import Layout, find_layout
 from lcaccel.io.naming import NoSuchColumn, Overrides
 from lcaccel.io.sources import Source
 from lcaccel.io.tables import Table, columns_of
 
-CHUNK_POINTS = 1 << 20
+CHUNK_POINTS = 1 << 21
 PARQUET = (".parquet", ".parq", ".pq")
 
 _ALERTS_AT_ONCE = 500
@@ -78,9 +79,11 @@ class Parquet:
                 spans.append((range(i, i + 1), points))
         return spans or [(range(0), 0)]
 
-    def rows_before(self, row_group: int) -> int:
-        """Return the number of rows in the row groups before this one."""
-        return sum(self.metadata.row_group(i).num_rows for i in range(row_group))
+    @functools.cached_property
+    def first_rows(self) -> list[int]:
+        """The number of each row group's first row."""
+        groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
+        return list(itertools.accumulate((group.num_rows for group in groups), initial=0))
 
     def chunks(self, row_groups: range | None) -> Chunks:
         """Yield the rows of these row groups, or of all."""
@@ -96,13 +99,23 @@ class Parquet:
             page_checksum_verification=True,
         ) as file:
             for span, points in self.spans(row_groups):
-                if points <= 2 * CHUNK_POINTS:
+                if points <= 1.5 * CHUNK_POINTS:
                     tables = [file.read_row_groups(span, columns)]
                 else:
                     rows = self.metadata.row_group(span.start).num_rows * CHUNK_POINTS // points
                     tables = file.iter_batches(max(rows, 1), list(span), columns)
                 for table in tables:
                     yield Table({**self._constants, **(columns_of(table) or {})}), self.layout
+
+
+def parquet(path: str, given: Overrides) -> Parquet:
+    """Open a large file for one of its many tasks, without parsing its long footer each time."""
+    return _opened(os.path.abspath(path), stamp(path), given)
+
+
+@functools.lru_cache(maxsize=2)
+def _opened(path: str, state: tuple[int, ...], given: Overrides) -> Parquet:
+    return Parquet(path, given)
 
 
 def _is_below(path: str, top: str, field: str | None = None) -> bool:
@@ -118,7 +131,7 @@ def _hive_value(text: str) -> str | int:
 
 
 def _read_parquet(source: Source, given: Overrides) -> Chunks:
-    return Parquet(source.path, given).chunks(source.row_groups)
+    return (parquet if source.row_groups else Parquet)(source.path, given).chunks(source.row_groups)
 
 
 def _read_fits(source: Source, given: Overrides) -> Chunks:

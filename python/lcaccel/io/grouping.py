@@ -8,22 +8,21 @@ from numpy.typing import NDArray
 
 from lcaccel.arrays import offsets_of, stable_order
 from lcaccel.curves import LightCurves
-from lcaccel.io import columns
+from lcaccel.io import columns, labels
 from lcaccel.io.calibration import mag_to_flux
 
 
-def merge_by_label(curves: LightCurves, labels: Any) -> LightCurves:
-    """Join the curves that have the same label, in order of first appearance, and name them."""
-    if not columns.is_arrow(labels) or str(labels.type) in ("int64", "uint64", "int32"):
-        ids = columns.ids(labels)
+def merge_by_label(curves: LightCurves, names: Any) -> LightCurves:
+    """Join the curves that have the same name, in order of first appearance."""
+    if not columns.is_arrow(names) or str(names.type) in ("int64", "uint64", "int32"):
+        ids = labels.ids(names)
         if ids.dtype.kind in "iu":
             ordered = ids if (ids[1:] > ids[:-1]).all() else np.sort(ids)
             if (ordered[1:] > ordered[:-1]).all():
                 return curves.named(ids)
-    codes, ids = columns.factorize(labels)
-    if len(ids) == len(curves):
-        return curves.named(columns.ids(ids))
-    return merge(curves, codes, len(ids)).named(columns.ids(ids))
+    codes, ids = labels.factorize(names)
+    merged = curves if len(ids) == len(curves) else merge(curves, codes, len(ids))
+    return merged.named(labels.ids(ids))
 
 
 def merge(curves: LightCurves, codes: NDArray[Any], count: int) -> LightCurves:

@@ -1,5 +1,6 @@
 """Find where a table keeps its points, and build light curves from them."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from lcaccel.arrays import Floats, offsets_of
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import calibration, columns, conventions, grouping
+from lcaccel.io import calibration, columns, conventions, grouping, labels
 from lcaccel.io.naming import NoSuchColumn, Overrides, Photometry, Plan, make_plan, simplify
 from lcaccel.io.tables import Nest, Table
 
@@ -99,7 +100,7 @@ def _alert_layout(table: Table, packet: conventions.Packet, given: Overrides) ->
 
 def build(table: Table, layout: Layout, offsets: NDArray[np.int64] | None = None) -> LightCurves:
     """Return a table's objects. `offsets` cut a long table that has no ids."""
-    labels = _labels(table, layout)
+    ids = _ids(table, layout)
     nest, plan = layout.parts[0]
     if nest is None:
         value = plan.series[0].value
@@ -107,9 +108,9 @@ def build(table: Table, layout: Layout, offsets: NDArray[np.int64] | None = None
         if offsets is None:
             starts = np.zeros(1, np.int64)
             if plan.id in table.flat:
-                if len(labels) != rows:
-                    raise InputError(f"column {plan.id!r} has {len(labels)} rows, not {rows}")
-                starts, labels = columns.run_starts(labels)
+                if len(ids) != rows:
+                    raise InputError(f"column {plan.id!r} has {len(ids)} rows, not {rows}")
+                starts, ids = labels.run_starts(ids)
             offsets = np.concatenate([starts, [rows]])
         pieces = [_series(_LongRows(table, offsets), plan, series) for series in plan.series]
     else:
@@ -122,14 +123,14 @@ def build(table: Table, layout: Layout, offsets: NDArray[np.int64] | None = None
     curves = grouping.concatenate(pieces)
     if len(pieces) > 1:
         curves = grouping.merge(curves, np.tile(np.arange(count), len(pieces)), count)
-    if labels is not None:
-        if len(labels) != count:
-            raise InputError(f"there are {len(labels)} ids for {count} rows of light curves")
-        curves = grouping.merge_by_label(curves, labels)
+    if ids is not None:
+        if len(ids) != count:
+            raise InputError(f"there are {len(ids)} ids for {count} rows of light curves")
+        curves = grouping.merge_by_label(curves, ids)
     return grouping.without_repeats(curves) if layout.repeats else curves
 
 
-def _labels(table: Table, layout: Layout) -> Any:
+def _ids(table: Table, layout: Layout) -> Any:
     if not layout.ids:
         return None
     found = [table[n] if nest is None else table.nests[nest].get(n)[0] for nest, n in layout.ids]
@@ -143,7 +144,7 @@ def _labels(table: Table, layout: Layout) -> Any:
         ]
     else:
         column = [found[0]] if layout.ids[0][1] in table.single else found[0]
-    return columns.labels(column, layout.ids[0][1])
+    return labels.checked(column, layout.ids[0][1])
 
 
 Convert = Callable[[Any, str], NDArray[Any]]
@@ -226,7 +227,7 @@ def _series(rows: _LongRows | _NestedRows, plan: Plan, series: Photometry) -> Li
         arguments = [None if name is None else get(name, convert) for name, convert in named]
         value, error, is_mag = function(value, error, *arguments)
     if series.flags:
-        rejected = np.logical_or.reduce([get(name, columns.is_set) for name in series.flags])
+        rejected = np.logical_or.reduce([get(name, labels.is_set) for name in series.flags])
         value = np.where(rejected, np.nan, value) if rejected.any() else value
 
     band, band_names = _bands(rows, plan)
@@ -249,16 +250,12 @@ def _in_unit(error: Floats, own: Any, unit: Any) -> Floats:
 
 def _bands(rows: _LongRows | _NestedRows, plan: Plan) -> tuple[Any, Any]:
     """Return each point's band as an index into sorted names."""
-    band, names = None, [""]
+    band: Any = None
+    names = [""]
     for column in plan.bands:
-        codes, words = columns.words(rows.raw(column))
-        for pattern, meaning in conventions.BAND_NUMBERS.items():
-            if set(words) <= {"", *meaning} and re.fullmatch(pattern, simplify(column)):
-                words = [meaning.get(word, word) for word in words]
-        ordered = sorted(set(words))
-        place = {word: code for code, word in enumerate(ordered)}
-        if words != ordered:
-            codes = np.array([place[w] for w in words], np.min_scalar_type(len(words))).take(codes)
+        codes, ordered = labels.words(
+            rows.raw(column), column, functools.partial(_lettered, column)
+        )
         codes = rows.spread(column, codes)
         if band is None:
             band, names = codes, ordered
@@ -266,3 +263,11 @@ def _bands(rows: _LongRows | _NestedRows, plan: Plan) -> tuple[Any, Any]:
             pairs, band = np.unique(band.astype(int) * len(ordered) + codes, return_inverse=True)
             names = [f"{names[p // len(ordered)]} {ordered[p % len(ordered)]}" for p in pairs]
     return band, None if band is None else names
+
+
+def _lettered(column: str, bands: list[str]) -> list[str]:
+    """Return the names of bands that a survey gives as numbers."""
+    for pattern, meaning in conventions.BAND_NUMBERS.items():
+        if set(bands) <= {"", *meaning} and re.fullmatch(pattern, simplify(column)):
+            return [meaning.get(band, band) for band in bands]
+    return bands

@@ -20,8 +20,9 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         return
     if not target.is_file():
         raise InputError(f"cannot write {os.fspath(path)}: it is a folder or a device, not a file")
+    status = target.stat()
     for source in inputs:
-        if os.path.exists(source) and target.samefile(source):
+        if os.path.exists(source) and os.path.samestat(status, os.stat(source)):
             raise InputError(f"the output {os.fspath(path)} is also an input; choose another name")
 
 
@@ -43,15 +44,10 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     temporary = target.with_name(f".{os.urandom(6).hex()}.{Path(path).name[-60:]}")
     try:
         yield temporary
-        flush_to_disk(temporary)
+        with open(temporary, "rb") as file:
+            os.fsync(file.fileno())  # Or a power cut after the rename could leave it empty.
         if target.exists():
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def flush_to_disk(path: StrPath) -> None:
-    """Wait until a file is stored, so that a power cut after a rename cannot leave it empty."""
-    with open(path, "rb") as file:
-        os.fsync(file.fileno())

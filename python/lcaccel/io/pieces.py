@@ -1,11 +1,13 @@
 """Stream files as pieces: batches of named curves, which may continue in other pieces."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
@@ -15,12 +17,14 @@ from lcaccel.io.files import open_bytes, split_name
 from lcaccel.io.layout import Layout, build
 from lcaccel.io.naming import Overrides
 from lcaccel.io.sources import Source
+from lcaccel.threads import thread_count
 
 SUFFIXES = frozenset(
     (*formats.READERS, ".csv", ".tsv", ".dat", ".txt", ".lc", ".phot", ".mjd", ".time", ".pysis")
 )
 
 _BATCH_BYTES = 1 << 23
+_BATCH_FILES = 2000
 # 27,000 years. Such times count seconds.
 _MAX_DAYS = 1e7
 
@@ -35,8 +39,27 @@ class Piece(NamedTuple):
     paths: tuple[str, ...]
 
 
-def read_pieces(sources: Iterable[Source], given: Overrides, on_error: OnError) -> Iterator[Piece]:
+def read_pieces(
+    sources: Iterable[Source], given: Overrides, on_error: OnError, threads: int | None = None
+) -> Iterator[Piece]:
     """Yield the curves of some files, in order, and pass unreadable ones to `on_error`."""
+    threads = thread_count(threads)
+    for ending, alike in itertools.groupby(sources, lambda s: s.path.rpartition(".")[2]):
+        _, suffix, compressed = split_name(f"file.{ending}")
+        if compressed or suffix in formats.READERS:
+            yield from _read_any(alike, given, on_error)
+            continue
+        batch: list[Source] = []
+        while batch := batch + list(itertools.islice(alike, _BATCH_FILES - len(batch))):
+            for run, parsed in text.parse_plain([s.path for s in batch], suffix, given, threads):
+                piece = None
+                with contextlib.suppress(InputError):
+                    piece = _piece(*parsed, batch[run]) if parsed else None
+                yield from [piece] if piece else _read_any(batch[run], given, on_error)
+            del batch[: run.stop]
+
+
+def _read_any(sources: Iterable[Source], given: Overrides, on_error: OnError) -> Iterator[Piece]:
     waiting: list[tuple[Source, bytes]] = []
     dialect, size = None, 0
     for source in sources:
@@ -109,7 +132,7 @@ def _stream(source: Source, given: Overrides) -> Iterator[Piece]:
     row = None
     for curves, layout in _chunks(source, suffix, given):
         if row is None and not layout.ids and source.row_groups:
-            row = formats.Parquet(source.path, given).rows_before(source.row_groups.start)
+            row = int(formats.parquet(source.path, given).first_rows[source.row_groups.start])
         yield _piece(curves, layout, [source], row or 0)
         row = (row or 0) + len(curves)
 
@@ -129,10 +152,11 @@ def _chunks(source: Source, suffix: str, given: Overrides) -> Iterator[tuple[Lig
 
 def _piece(curves: LightCurves, layout: Layout, sources: list[Source], row: int = 0) -> Piece:
     """Give curves the names and bands that only their files' paths hold."""
-    sample = np.abs(curves.time[:: 1 + len(curves.time) // 1000])
-    if 2 * np.count_nonzero(sample > _MAX_DAYS) > len(sample):
+    middle = np.abs(_middle_times(curves))
+    # Where files were parsed together, one such curve may be a whole file.
+    if 2 * np.count_nonzero(middle > _MAX_DAYS) > (len(middle) if len(sources) == 1 else 0):
         raise InputError(
-            f"its times, such as {sample[sample > _MAX_DAYS][0]:.0f}, are too large to be days; "
+            f"its times, such as {np.nanmax(middle):.0f}, are too large to be days; "
             "convert them, or name the unit in the header, as in 'time [s]'"
         )
     first = sources[0]
@@ -150,6 +174,14 @@ def _piece(curves: LightCurves, layout: Layout, sources: list[Source], row: int 
     return Piece(curves, layout, tuple(source.path for source in sources))
 
 
+def _middle_times(curves: LightCurves) -> NDArray[np.float64]:
+    """Return the time in each curve's middle row, or NaN if it has none."""
+    first, last = curves.offsets[:-1], curves.offsets[1:]
+    middle = np.full(len(curves), np.nan)
+    middle[first < last] = curves.time[((first + last) // 2)[first < last]]
+    return middle
+
+
 def combine(batches: Sequence[LightCurves], repeats: bool, on_error: OnError) -> LightCurves:
     """Return named curves as one batch, in which those that share an id are joined.
 
@@ -160,11 +192,10 @@ def combine(batches: Sequence[LightCurves], repeats: bool, on_error: OnError) ->
     codes, ids = arrow.factorize(arrow.from_numpy(labels))
     if len(ids) == len(curves):
         return curves.named(labels)
-    full = np.flatnonzero(np.diff(curves.offsets))
-    middle = curves.time[(curves.offsets[full] + curves.offsets[full + 1]) // 2].astype(float)
+    middle = _middle_times(curves)
     early, late = np.full(len(ids), np.inf), np.full(len(ids), -np.inf)
-    np.fmin.at(early, codes[full], middle)
-    np.fmax.at(late, codes[full], middle)
+    np.fmin.at(early, codes, middle)
+    np.fmax.at(late, codes, middle)
     # Full Julian dates beside shortened ones, or modified ones beside those less 2450000.
     clash = (early > 0) & (((early < 1e6) & (late > 2e6)) | ((early < 15_000) & (late > 45_000)))
     curves = grouping.merge(curves, codes, len(ids)).named(ids)

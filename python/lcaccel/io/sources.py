@@ -3,13 +3,11 @@
 import collections
 import os
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from lcaccel.io import conventions
 from lcaccel.io.files import split_name
-
-_FILE_NAMES = [re.compile(pattern).fullmatch for pattern in conventions.FILE_NAMES]
 
 
 class Source(NamedTuple):
@@ -28,43 +26,52 @@ def name_files(paths: Sequence[str]) -> list[list[Source]]:
 
     Objects that would have the same name are told apart by their paths.
     """
-    here = os.getcwd()
-    wholes = [os.path.normpath(os.path.join(here, path)) for path in paths]
-    named = [_name(whole) for whole in wholes]
-    endings = collections.defaultdict(list)
-    for home, name, band, sure in named:
-        if not sure:
-            endings[home, name[:-2]].append(band)
-    objects: dict[tuple[str, str], list[tuple[int, str | None]]] = {}
-    for i, (home, name, band, sure) in enumerate(named):
-        if not sure:
-            letters = endings[home, name[:-2]]
-            if len(letters) > 1 and all(e and e in conventions.FILE_BANDS for e in letters):
-                name = name[:-2]
-            else:
-                home, band = wholes[i], None
-        objects.setdefault((home, name), []).append((i, band))
-
-    uses = collections.Counter(name for _, name in objects)
-    clashes = [wholes[files[0][0]] for (_, name), files in objects.items() if uses[name] > 1]
-    root = os.path.commonpath(clashes) if clashes else ""
     alone = len(paths) == 1
-    groups = []
-    for (_, name), files in objects.items():
-        unique = name if uses[name] == 1 else os.path.relpath(wholes[files[0][0]], root)
-        groups.append([Source(paths[i], unique, band, alone) for i, band in files])
+    folders = collections.defaultdict(list)
+    for i, path in enumerate(paths):
+        folders[path[: path.rfind(os.sep) + 1]].append(i)
+    named: list[Any] = [None] * len(paths)
+    for folder, rows in folders.items():
+        names = _name_in(os.path.abspath(folder), [paths[i] for i in rows])
+        for i, name in zip(rows, names, strict=True):
+            named[i] = name
+    objects = collections.defaultdict(list)
+    for i, (home, name, band) in enumerate(named):
+        objects[(home, name) if band else i].append(Source(paths[i], name, band, alone))
+
+    groups = list(objects.values())
+    uses = collections.Counter(group[0].id for group in groups)
+    if clashes := [group for group in groups if uses[group[0].id] > 1]:
+        root = os.path.commonpath([os.path.abspath(group[0].path) for group in clashes])
+        for group in clashes:
+            group[:] = [s._replace(id=os.path.relpath(group[0].path, root)) for s in group]
     return groups
 
 
-def _name(whole: str) -> tuple[str, str, str | None, bool]:
-    """Return an object's home and name, the band, and whether no sibling is needed to be sure."""
-    stem, suffix, _ = split_name(whole)
-    folder = whole.rpartition(os.sep)[0]
-    if suffix[1:].isdigit():  # Part of the name, as in 111.23746.772.
-        stem, suffix = stem + suffix, ""
-    for match in _FILE_NAMES:
-        if found := match(f"{folder}/{stem}{suffix}"):
-            return found["home"], found["id"], found.groupdict().get("band"), True
-    if len(stem) > 2 and stem[-2] in "_.-" and stem[-1].isalpha():
-        return folder, stem, stem[-1], False
-    return whole, stem, None, True
+def _name_in(folder: str, files: list[str]) -> Iterator[tuple[str, str, str | None]]:
+    """Yield, for each file of a folder, where its other bands would be, its object and its band."""
+    above, own = os.path.split(folder)
+    rules = [
+        (re.compile(file_pattern).fullmatch, found.groupdict())
+        for folder_pattern, file_pattern in conventions.FILE_NAMES
+        if (found := re.fullmatch(folder_pattern, own))
+    ]
+    names = list(map(split_name, files))
+    endings = collections.defaultdict[str, str](str)
+    for stem, _, _ in names:
+        if stem[-2:-1] in ("_", ".", "-") and stem[-1].isalpha():
+            endings[stem[:-2]] += stem[-1]
+    bands = set(conventions.FILE_BANDS)
+    stars = {star for star, ends in endings.items() if len(ends) > 1 and bands.issuperset(ends)}
+    for stem, suffix, _ in names:
+        for match, parts in rules:
+            if found := match(stem + suffix):
+                home = above if "band" in parts else folder
+                parts = parts | found.groupdict()
+                yield home, parts["id"], parts.get("band")
+                break
+        else:
+            if stars and stem[:-2] in stars and stem[-2] in "_.-" and stem[-1] in bands:
+                yield folder, stem[:-2], stem[-1]
+            else:  # An ending such as that of 111.23746.772 is part of the name.
+                yield folder, stem + suffix if suffix[1:].isdigit() else stem, None

@@ -55,11 +55,6 @@ def columns_of(table: Any) -> Mapping[str, Any] | None:
     pairs: Any
     if isinstance(table, Mapping):
         pairs = table.items()
-    elif hasattr(table, "npartitions"):
-        raise InputError(
-            f"a {type(table).__name__} is lazy; use .map_partitions(lcaccel.batch.classify_rows), "
-            "or pass its .compute()"
-        )
     elif hasattr(table, "colnames"):
         pairs = [(name, table[name]) for name in table.colnames]
     elif hasattr(table, "iloc") and table.ndim == 2:

@@ -1,6 +1,8 @@
 """Parse text tables with pyarrow, many small files in one call."""
 
 import contextlib
+import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
@@ -13,15 +15,17 @@ import pyarrow.csv
 from lcaccel.arrays import offsets_of
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import arrow, conventions
-from lcaccel.io.dialects import Dialect, not_ogle
+from lcaccel.io import arrow, conventions, labels
+from lcaccel.io.dialects import Dialect, headerless, not_ogle
 from lcaccel.io.layout import Layout, build
-from lcaccel.io.naming import Plan, make_plan
+from lcaccel.io.naming import Overrides, Plan, make_plan
 from lcaccel.io.tables import Table
+from lcaccel.native import core
 
 BLOCK_BYTES = 1 << 24
 SMALL_FILE = 1 << 20
 
+_PLAIN_ROWS = 1 << 20
 _UNIT = "\x1f"  # One less than a space, and in no text.
 _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#.*")
 _COMMENT = re.compile(rb"(?m)(^|[ \t])#.*")
@@ -73,10 +77,33 @@ def parse(bodies: Sequence[bytes], dialect: Dialect) -> tuple[LightCurves, Layou
             raise InputError("files with line ends in their cells are read one at a time")
     if plan.id:
         columns = _with_ids(columns, plan)
-    curves = build(Table(columns), layout, offsets)
-    if dialect.assumes_ogle:
-        _check_ogle(curves)
-    return curves, layout
+    return _checked(build(Table(columns), layout, offsets), dialect), layout
+
+
+def parse_plain(
+    paths: Sequence[str], suffix: str, given: Overrides, threads: int
+) -> Iterator[tuple[slice, tuple[LightCurves, Layout] | None]]:
+    """Parse files of nothing but plain numbers natively, which is several times faster.
+
+    Yields runs of the files with their curves, or with None if they need the general reader. It
+    stops short of the last file once it has about a million rows.
+    """
+    names = os.fsencode("\0".join(paths)).split(b"\0")
+    columns, offsets, widths = core.read_number_files(names, _PLAIN_ROWS, threads)
+    starts = [*np.flatnonzero(np.diff(widths, prepend=-1)).tolist(), len(widths)]
+    for first, last in itertools.pairwise(starts):
+        parsed = None
+        with contextlib.suppress(InputError):  # The general reader will name the file.
+            dialect = headerless(int(widths[first]), " ", ".", suffix, given)
+            held = dict(
+                zip(dialect.names, columns[:, offsets[first] : offsets[last]], strict=False)
+            )
+            layout = layout_of(dialect)
+            plan = layout.parts[0][1]
+            if widths[first] and set(plan.columns) <= set(held) and not (plan.id or plan.bands):
+                curves = build(Table(held), layout, offsets[first : last + 1] - offsets[first])
+                parsed = _checked(curves, dialect), layout
+        yield slice(first, last), parsed
 
 
 def _count_lines(body: bytes) -> int:
@@ -186,7 +213,7 @@ def _with_ids(columns: dict[str, Any], plan: Plan) -> dict[str, Any]:
         columns = {key: column.filter(arrow.from_numpy(~blank)) for key, column in columns.items()}
     ids = arrow.integers_if_exact(columns[name])
     if arrow.is_text(ids.type):
-        heads = arrow.run_starts(ids)[1]
+        heads = labels.run_starts(ids)[1]
         if len(rounded := heads.filter(pc.match_substring_regex(heads, _ROUNDED_ID))):
             raise InputError(
                 f"the id {rounded[0].as_py()!r} has lost digits, as when a spreadsheet saves a "
@@ -195,15 +222,17 @@ def _with_ids(columns: dict[str, Any], plan: Plan) -> dict[str, Any]:
     return {**columns, name: ids}
 
 
-def _check_ogle(curves: LightCurves) -> None:
-    """Refuse curves of which more than a tenth of the points cannot be OGLE's magnitudes."""
+def _checked(curves: LightCurves, dialect: Dialect) -> LightCurves:
+    """Refuse curves that were taken for OGLE's, if over a tenth of their points cannot be."""
+    if not dialect.assumes_ogle:
+        return curves
     mag, error = curves.value, curves.error
     low, high = conventions.OGLE_MAGS
     unlike = (mag < low) | (mag > high)
     if error is not None:
         unlike |= error > conventions.OGLE_MAX_ERROR
     if not unlike.any():
-        return
+        return curves
     marks = np.isin(mag, conventions.MISSING_MAGS)
     unlike &= ~marks
     for i in np.unique(np.searchsorted(curves.offsets, np.flatnonzero(unlike), "right") - 1):
@@ -212,3 +241,4 @@ def _check_ogle(curves: LightCurves) -> None:
             row = rows.start + int(unlike[rows].argmax())
             beside = "" if error is None else f" and {error[row]:g}"
             raise not_ogle(f"it has values such as {mag[row]:g}{beside}")
+    return curves

@@ -1,0 +1,116 @@
+// Ids and band names, compared as bytes: where a column changes, and a code for each entry.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+namespace lcaccel {
+
+// Label i is bytes[start(i), start(i + 1)). `Start` must not decrease or leave the bytes.
+template <class Start>
+struct Labels {
+    std::string_view bytes;
+    std::size_t size;
+    Start start;
+
+    std::size_t length(std::size_t i) const { return start(i + 1) - start(i); }
+    std::string_view operator[](std::size_t i) const {
+        return {bytes.data() + start(i), length(i)};
+    }
+};
+
+// Appends the rows of [first, last) whose label differs from the one before. Row 0 does.
+template <class Start>
+void find_runs(const Labels<Start>& labels, std::size_t first, std::size_t last,
+               std::vector<std::int64_t>& starts) {
+    constexpr std::size_t kStep = 16;
+    if (first == 0 && last > 0) {
+        starts.push_back(static_cast<std::int64_t>(first++));
+    }
+    for (; first < last; first += kStep) {
+        const std::size_t end = std::min(first + kStep, last);
+        const std::string_view before = labels[first - 1];
+        std::size_t uneven = 0;
+        for (std::size_t i = first; i < end; ++i) {
+            uneven |= labels.length(i) ^ before.size();
+        }
+        // Labels of one length are all equal if their bytes equal themselves, shifted by one label.
+        const std::size_t span = (end - first) * before.size();
+        if (uneven == 0 && std::memcmp(before.data(), before.data() + before.size(), span) == 0) {
+            continue;
+        }
+        for (std::size_t i = first; i < end; ++i) {
+            if (labels[i] != labels[i - 1]) {
+                starts.push_back(static_cast<std::int64_t>(i));
+            }
+        }
+    }
+}
+
+// Gives labels codes that hold within a block of rows. A block has no more rows than there are
+// codes, so no column can overflow them.
+class LabelCoder {
+  public:
+    static constexpr std::size_t kBlock = 1 << 16;
+
+    // Fills codes[first, last), and appends the row at which each code was first given.
+    template <class Start>
+    void code(const Labels<Start> labels, std::size_t first, std::size_t last, std::uint16_t* codes,
+              std::vector<std::int64_t>& rows) {
+        Slot* const slots = slots_.data();
+        const std::size_t base = rows.size();
+        for (std::size_t i = first; i < last; ++i) {
+            const std::string_view label = labels[i];
+            const std::uint64_t key = key_of(label, labels.bytes.size() - labels.start(i));
+            Slot& slot = slots[(key * 0x9E3779B97F4A7C15) >> (64 - kBits)];
+            const bool known = slot.key == key && slot.row >= first && slot.row < i &&
+                               (label.size() < sizeof key || labels[slot.row] == label);
+            // Two labels that share a slot evict each other. That costs codes, but none is wrong.
+            if (!known) [[unlikely]] {
+                slot = {key, i, static_cast<std::uint16_t>(rows.size() - base)};
+                rows.push_back(static_cast<std::int64_t>(i));
+            }
+            codes[i] = slot.code;
+        }
+    }
+
+  private:
+    static constexpr int kBits = 12;
+    struct Slot {
+        std::uint64_t key = 0;
+        std::size_t row = SIZE_MAX;
+        std::uint16_t code = 0;
+    };
+
+    // A short label's bytes under its length, which identify it; a longer one's hash, under 255.
+    static std::uint64_t key_of(std::string_view label, std::size_t readable) {
+        std::uint64_t word = 0;
+        if (label.size() >= sizeof word) {
+            std::uint64_t hash = 0;
+            for (std::size_t i = 0; i < label.size(); i += sizeof word) {
+                std::memcpy(&word, label.data() + std::min(i, label.size() - sizeof word),
+                            sizeof word);
+                hash = (hash ^ (hash >> 29) ^ word) * 0xBF58476D1CE4E5B9;
+            }
+            return (hash >> 8) | (std::uint64_t{255} << 56);
+        }
+        if (std::endian::native == std::endian::little && readable >= sizeof word) [[likely]] {
+            std::memcpy(&word, label.data(), sizeof word);
+            word &= (std::uint64_t{1} << (8 * label.size())) - 1;
+        } else {
+            for (std::size_t i = 0; i < label.size(); ++i) {
+                word |= std::uint64_t{static_cast<unsigned char>(label[i])} << (8 * i);
+            }
+        }
+        return word | (std::uint64_t{label.size()} << 56);
+    }
+
+    std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << kBits);
+};
+
+}  // namespace lcaccel

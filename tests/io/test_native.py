@@ -1,0 +1,90 @@
+"""The native helpers of input, against plain definitions and on hostile bytes."""
+
+import lcaccel
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lcaccel import InputError
+from lcaccel.io import labels, text
+from lcaccel.native import core
+
+DECIMALS = st.from_regex(r"-?[0-9]{1,8}(\.[0-9]{0,7})?", fullmatch=True)
+
+
+def parse(folder, content):
+    (folder / "f").write_bytes(content)
+    columns, offsets, widths = core.read_number_files([bytes(folder / "f")], 10, 1)
+    return columns[:, : offsets[1]].T.tolist(), widths[0]
+
+
+@given(
+    st.lists(st.lists(DECIMALS, min_size=5, max_size=5), min_size=1, max_size=9),
+    st.sampled_from([" ", "   "]),
+    st.sampled_from(["\n", "\r\n", " \n\n ", "\r"]),
+)
+def test_plain_numbers_are_correctly_rounded(tmp_path_factory, rows, blank, end):
+    content = end.join(blank.join(row) for row in rows).encode()
+    expected = [[float(cell) for cell in row[:3]] for row in rows]
+    assert parse(tmp_path_factory.getbasetemp(), content) == (expected, 5)
+
+
+@given(
+    st.lists(st.sampled_from([b"1", b"2.5", b"-", b".", b" ", b" ", b"\n", b"\0", b"e", b"\xff"]))
+)
+def test_any_bytes_are_declined_or_read_as_python_would(tmp_path_factory, parts):
+    content = b"1 2 3\n4 5 " + b"".join(parts)
+    rows, width = parse(tmp_path_factory.getbasetemp(), content)
+    lines = [line.split() for line in content.splitlines() if line.strip()]
+    assert rows == ([list(map(float, line)) for line in lines] if width else [])
+
+
+@pytest.mark.parametrize("cell", ["1.25e1", "12.50000000000000001", "+12.5", "\t12.5"])
+def test_what_is_declined_goes_to_the_general_reader(tmp_path, cell):
+    assert parse(tmp_path, f"1 {cell} 0.5\n".encode()) == ([], 0)
+    assert lcaccel.read(tmp_path / "f").value.tolist() == [12.5]
+
+
+def test_files_keep_their_order_when_the_rows_run_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_PLAIN_ROWS", 50)
+    counts = [30_000 if i in (3, 4) else i % 7 + 1 for i in range(200)]
+    for i, count in enumerate(counts):
+        (tmp_path / f"{i:03}.dat").write_text("#\n" * (i == 9) + f"{i} 9 1\n" * count)
+    curves = lcaccel.read(tmp_path)
+    assert np.diff(curves.offsets).tolist() == counts
+    np.testing.assert_array_equal(curves.time, np.repeat(np.arange(200), counts))
+
+
+@pytest.mark.parametrize("convert", [np.array, pa.array, lambda w: pa.array(w, pa.string_view())])
+@pytest.mark.parametrize("different", [3, 20_000])
+def test_labels_over_several_blocks(convert, different):
+    rng = np.random.default_rng(0)
+    names = np.array([f"{'long name ' * (i % 3)}{i}" for i in range(different)])
+    words = np.repeat(rng.choice(names, 20_000), rng.integers(1, 15, 20_000))
+    column = convert(words.tolist())
+    codes, found = labels.words(column, "band")
+    assert found == sorted(set(words.tolist()))
+    np.testing.assert_array_equal(np.array(found)[codes], words)
+    starts, _ = labels.run_starts(column)
+    np.testing.assert_array_equal(
+        np.repeat(words[starts], np.diff(starts, append=len(words))), words
+    )
+
+
+def test_too_many_bands_are_refused():
+    with pytest.raises(InputError, match="band has 70000 different values"):
+        labels.words(np.arange(70_000), "band")
+
+
+@pytest.mark.parametrize("edges", [[0, 9], [-1, 2], [3, 1, 4], [], [0, -5]])
+def test_edges_outside_the_bytes_are_refused(edges):
+    with pytest.raises(ValueError, match="edges must"):
+        core.label_runs(np.zeros(4, np.uint8), np.array(edges, np.int32))
+
+
+def test_codes_must_fit_their_labels():
+    with pytest.raises(ValueError, match="a code for each label"):
+        core.label_codes(np.zeros((4, 1), np.uint8), None, np.zeros(3, np.uint16))
+    with pytest.raises(ValueError, match="a code has no row"):
+        core.recode(np.array([1], np.uint16), np.array([0]), np.array([0], np.uint16))
