@@ -133,7 +133,9 @@ def search_all(
         with atomic_path(excess) as temporary:
             fits.HDUList(planes).writeto(temporary)
     types = {"file": np.str_, "extension": np.int64, **COLUMNS}
-    columns = {name: np.array([row[name] for row in rows], kind) for name, kind in types.items()}
+    columns: dict[str, Any] = {
+        name: np.array([row[name] for row in rows], kind) for name, kind in types.items()
+    }
     meta = {"model": model.name, "model_digest": model.digest, "threshold": str(options.threshold)}
     return Results(columns, meta), notes, searched
 

@@ -103,7 +103,7 @@ def efficiency_map(
         Case(magnitude, duration, change) for magnitude in magnitudes for duration in durations
     )
     found = [[row is not None for _, row in outcomes(find, case, count, seed)] for case in cases]
-    return np.mean(found, axis=1).reshape(len(magnitudes), len(durations))
+    return np.reshape(np.mean(found, axis=1), (len(magnitudes), len(durations)))
 
 
 def alarms(find: Finder, count: int, seed: tuple[int, ...], render: Renderer = _render) -> Floats:

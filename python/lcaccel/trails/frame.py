@@ -15,7 +15,9 @@ from lcaccel.errors import InputError
 Image = NDArray[np.float32]
 Floats = NDArray[np.float64]
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
 _SKY_BLOCK = 256
 _BAND = 2**18  # pixels handled at once, so that they stay in the cache
 _BRIGHTEST = 1e8  # in units of the noise; squares and sums of this still fit float32
@@ -128,26 +130,27 @@ def cut_strips(
     They curve by `bend` radians a pixel, and their columns are `step` pixels apart. Samples
     outside the image are NaN.
     """
-    x, y, angle, bend = (
-        torch.tensor(np.asarray(values, np.float32)).reshape(-1, 1, 1)
-        for values in (x, y, angle, bend)
-    )
-    across = (torch.arange(shape[0]) - (shape[0] - 1) / 2)[:, None]
-    along = (torch.arange(shape[1]) - (shape[1] - 1) / 2) * step
-    cos, sin, bow = angle.cos(), angle.sin(), bend / 2 * along**2
-    return sample(
-        pixels,
-        (x - across * sin) + (along * cos - bow * sin),
-        (y + across * cos) + (along * sin + bow * cos),
-    )
+    x, y, angle, bend = (np.reshape(values, (-1, 1, 1)) for values in (x, y, angle, bend))
+    across = (np.arange(shape[0]) - (shape[0] - 1) / 2)[:, None]
+    along = (np.arange(shape[1]) - (shape[1] - 1) / 2) * step
+    heading = np.exp(1j * angle)
+    course = x + 1j * y + (along + 0.5j * bend * along**2) * heading
+    return sample(pixels, course, 1j * across * heading)
 
 
-def sample(pixels: Image, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    """Interpolate bilinearly at columns `x` and rows `y`, giving NaN outside the image."""
-    u, v = x * (2 / (pixels.shape[1] - 1)) - 1, y * (2 / (pixels.shape[0] - 1)) - 1
-    grid = torch.stack([u, v], -1).reshape(1, 1, -1, 2)
-    values = functional.grid_sample(torch.from_numpy(pixels)[None, None], grid, align_corners=True)
-    return values.reshape(x.shape).masked_fill_(torch.maximum(u.abs_(), v.abs_()) > 1, torch.nan)
+def sample(pixels: Image, place: NDArray[Any], offset: NDArray[Any]) -> torch.Tensor:
+    """Interpolate bilinearly at each `place + offset`, as x + iy, giving NaN outside the image."""
+    scale_x, scale_y = (2 / (n - 1) for n in pixels.shape[::-1])
+    start, shift = (
+        (z.real * scale_x + 1j * scale_y * z.imag).astype(np.complex64) for z in (place, offset)
+    )
+    grid = torch.view_as_real(torch.from_numpy(start - np.complex64(1 + 1j) + shift))
+    image = torch.from_numpy(pixels)[None, None]
+    values = functional.grid_sample(image, grid.reshape(1, 1, -1, 2), align_corners=True)
+    values = values.reshape(grid.shape[:-1])
+    if grid.abs_().max() > 1:
+        values.masked_fill_((grid[..., 0] > 1) | (grid[..., 1] > 1), torch.nan)
+    return values
 
 
 def _noise(image: NDArray[Any]) -> float:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import fft, ndimage, signal
 
@@ -36,6 +35,12 @@ class Tile(NamedTuple):
     view: tuple[slice, slice]
     angle: float
 
+    @property
+    def middle(self) -> complex:
+        """The core's middle as x + iy, in pixels of the frame."""
+        rows, columns = self.core
+        return complex(columns.start + columns.stop, rows.start + rows.stop)
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -43,19 +48,20 @@ class Geometry:
 
     Angles are radians from +x towards +y. `angle` lies in (-pi/2, pi/2], and the tiles' near it.
     `spread` is the most that a bent trail turns away from that, and 0 for straight ones.
+    `turning` is the change of the angle with x, plus i times that with y.
     """
 
     tiles: tuple[Tile, ...]
     angle: float
     fwhm: float
     spread: float
+    turning: complex
 
-    def angle_at(self, x: float, y: float) -> float:
-        """Return the direction of the trails near a pixel."""
-        for (rows, columns), _, angle in self.tiles:
-            if y < 2 * rows.stop and x < 2 * columns.stop:
-                return angle
-        return self.tiles[-1].angle
+    def angle_at(self, x: Any, y: Any) -> Any:
+        """Return the direction of the trails at pixels."""
+        offsets = np.subtract.outer(x + 1j * y, [tile.middle for tile in self.tiles])
+        angles = [tile.angle for tile in self.tiles] + (offsets * self.turning.conjugate()).real
+        return np.take_along_axis(angles, np.abs(offsets).argmin(-1)[..., None], -1)[..., 0]
 
 
 def survey(image: NDArray[Any], threads: int = 1) -> tuple[Frame, Geometry]:
@@ -104,7 +110,7 @@ def trail_length(frame: Frame, geometry: Geometry) -> float:
 
 
 def _measure(frame: Frame, threads: int) -> Geometry:
-    cores = list(itertools.product(*(_split(n) for n in frame.binned.shape)))
+    cores = list(itertools.product(_split(len(frame.binned)), _split(frame.binned.shape[1])))
     views = [
         (
             slice(max(rows.start - _OVERLAP, 0), rows.stop + _OVERLAP),
@@ -126,12 +132,26 @@ def _measure(frame: Frame, threads: int) -> Geometry:
     # A tile that disagrees has taken a satellite or a bad column for the trails.
     angles = common + np.where(np.abs(turn) < math.radians(20), turn, 0)
     tiles = tuple(map(Tile, cores, views, angles.tolist()))
+    tiles, turning = _smooth(tiles) if len(tiles) >= 6 else (tiles, 0j)
     widths = [_widths(frame, tiles[i]) for i in found[:: math.ceil(len(found) / 3)]]
     every = np.concatenate(widths)
     spread = float(np.median(spreads[found]))
     # Galaxies, blends, saturated stars and slanting sections are all wider than the PSF.
     fwhm = float(np.quantile(every, 0.1 if spread else 0.3)) if every.size else _USUAL_FWHM
-    return Geometry(tiles, common, fwhm, spread)
+    return Geometry(tiles, common, fwhm, spread, turning)
+
+
+def _smooth(tiles: tuple[Tile, ...]) -> tuple[tuple[Tile, ...], complex]:
+    """Fit a plane to the tiles' angles: circles about the pole turn steadily across a frame."""
+    middles = np.array([tile.middle for tile in tiles])
+    middles -= middles.mean()
+    design = np.stack([np.ones(len(tiles)), middles.real, middles.imag], axis=1)
+    angles, weight = np.array([tile.angle for tile in tiles]), np.ones(len(tiles))
+    for _ in range(8):  # Reweighting, towards the least absolute deviations.
+        plane = np.linalg.lstsq(design * weight[:, None], angles * weight)[0]
+        weight = np.maximum(np.abs(design @ plane - angles), 1e-3) ** -0.5
+    fitted = zip(tiles, (design @ plane).tolist(), strict=True)
+    return tuple(tile._replace(angle=angle) for tile, angle in fitted), complex(*plane[1:])
 
 
 def _split(size: int) -> list[slice]:
@@ -156,17 +176,16 @@ def _direction(binned: Image) -> tuple[float, float]:
     image -= image.mean()
     image *= _window(image.shape, 0.3)
     power = fft.fftshift(np.abs(fft.rfft2(image, (_SPECTRUM, _SPECTRUM))) ** 2, axes=0)
-    normal = (torch.arange(_ANGLES)[:, None] / _ANGLES - 0.5) * torch.pi
-    radius = torch.arange(0.04 * _SPECTRUM, 0.48 * _SPECTRUM, 1.5)
-    polar = sample(
-        power, radius * normal.cos().abs(), _SPECTRUM // 2 + radius * normal.sin()
-    ).numpy()
-    signal_band = radius.numpy() < 0.25 * _SPECTRUM
+    normal = np.exp(1j * np.pi * (np.arange(_ANGLES)[:, None] / _ANGLES - 0.5))
+    radius = np.arange(0.04 * _SPECTRUM, 0.48 * _SPECTRUM, 1.5)
+    polar = sample(power, np.array(0.5j * _SPECTRUM), radius * normal).numpy()
+    signal_band = radius < 0.25 * _SPECTRUM
     spokes = polar[:, signal_band].mean(axis=1)
     typical = np.median(spokes)
     spokes -= typical
     # Lines light a spoke at every radius. Periodic pick-up lights one point, which the cap tames.
-    lit = np.minimum(polar / np.median(polar, axis=0).clip(1e-9), 8)[:, signal_band].mean(axis=1)
+    band = polar[:, signal_band]
+    lit = np.minimum(band / np.median(band, axis=0).clip(1e-9), 8).mean(axis=1)
     # The cap also holds back the strongest spokes of a small image, hence the second term.
     evidence = np.maximum(_in_sigma(lit), _in_sigma(spokes) / 6)
     peaks = np.flatnonzero(spokes == ndimage.maximum_filter1d(spokes, 25, mode="wrap"))
@@ -177,14 +196,16 @@ def _direction(binned: Image) -> tuple[float, float]:
         return math.nan, math.nan
     peaks = peaks[np.argsort(-spokes[peaks])[:3]]
     angles = [_spoke(spokes, peak)[0] for peak in peaks]
-    votes = np.array([_line_votes(image, angle) for angle in angles]) / doubt[peaks] ** 0.2
     # Point sources raise every spoke above the white noise that remains at the finest scales.
-    points = typical - np.median(polar[:, -12:].mean(axis=1))
-    if points > max(spokes.mean(), 0.5 * typical) and max(votes) < 1.0:
+    points = typical - np.median(polar[:, -12:].mean(axis=1)) > max(spokes.mean(), 0.5 * typical)
+    votes = np.ones(1)
+    if points or len(peaks) > 1:
+        votes = np.array([_line_votes(image, angle) for angle in angles]) / doubt[peaks] ** 0.2
+    if points and votes.max() < 1:
         return math.nan, math.nan
     best = int(np.argmax(votes))
     # Only far from the centre is a straight trail's spoke thin enough to tell it from a bent one's.
-    outer = polar[:, signal_band & (radius.numpy() > 0.14 * _SPECTRUM)].mean(axis=1)
+    outer = polar[:, signal_band & (radius > 0.14 * _SPECTRUM)].mean(axis=1)
     near = np.arange(peaks[best] - 8, peaks[best] + 9) % _ANGLES
     _, spread = _spoke(outer - np.median(outer), near[outer[near].argmax()])
     return angles[best], spread if spread > 10 / min(image.shape) else 0.0
@@ -216,7 +237,7 @@ def _line_votes(image: Image, angle: float) -> float:
 
 def _widths(frame: Frame, tile: Tile) -> Floats:
     """Return the FWHM of the trails' cross-sections in the middle of a tile."""
-    y, x = (part.start + part.stop for part in tile.core)
+    x, y = tile.middle.real, tile.middle.imag
     strip = cut_strips(frame.pixels, x, y, tile.angle, shape=(600, 240), step=2)[0]
     sections = strip.reshape(600, 16, 15).median(dim=2).values.numpy().T
     sections = ndimage.correlate1d(np.nan_to_num(sections), [0.25, 0.5, 0.25])

@@ -10,14 +10,15 @@ from lcaccel.trails.frame import Floats, Frame, Image, cut_strips
 
 APERTURE = 1.6  # half the width of the photometric aperture, in FWHM
 _STRIP = 385
-_STEP = 32  # pixels averaged at each side of a trail's end
+_MIN_STRENGTH = 5.0  # in units of the sky's noise
 
 
 class Bump(NamedTuple):
     """In the frame's pixels and noise. `host`, `before` and `after` are fluxes in a pixel's length.
 
     `before` and `after` are the levels at the two sides, and `height` the top hat's above the
-    higher one, all as `profile` measures them.
+    higher one, all as `profile` measures them. `strength` is the S/N against the sky alone, and
+    `significance` that against the trail's own scatter.
     """
 
     x: float
@@ -31,6 +32,7 @@ class Bump(NamedTuple):
     height: float
     before: float
     after: float
+    strength: float
 
 
 def locate(excess: Image, x: float, y: float, angle: float) -> tuple[float, float, float] | None:
@@ -59,7 +61,10 @@ def profile(strip: Image, fwhm: float) -> tuple[Floats, float]:
 def fit_bump(
     frame: Frame, fwhm: float, angle: float, bend: float, x: float, y: float, length: float
 ) -> Bump | None:
-    """Fit a top hat, blurred by the PSF, near a first guess. None if masks leave too little."""
+    """Fit a top hat, blurred by the PSF, near a first guess.
+
+    Return None if masks leave too little, or if the pixels do not bear out the networks.
+    """
     reach = math.ceil(2.2 * fwhm)
     strip = cut_strips(frame.pixels, x, y, angle, bend, shape=(2 * reach + 1, _STRIP))[0].numpy()
     core = strip[np.abs(np.arange(-reach, reach + 1)) <= APERTURE * fwhm]
@@ -84,8 +89,11 @@ def fit_bump(
     strength = float(hat @ rise[fitted] / math.sqrt(hat @ hat))
     # The flanks' own scatter holds the host's photon noise and the atmosphere's modulation.
     scatter = max(noise, 1.48 * _median(np.abs(rise[flank])))
-    summed = core.sum(axis=0, dtype=np.float64)
-    inside = known & (np.maximum(start - place, place - end) <= APERTURE * fwhm)
+    summed = np.interp(place, place[known], core.sum(axis=0)[known])
+    inside = np.maximum(start - place, place - end) <= APERTURE * fwhm
+    flux = float(np.sum(summed[inside] - _median(summed[flank])))
+    if strength < _MIN_STRENGTH * noise or flux <= 0:
+        return None
     host, host_noise = _host(strip[:, known & (beyond > 0) & (beyond < 120)], fwhm)
     middle = (start + end) / 2
     return Bump(
@@ -93,52 +101,15 @@ def fit_bump(
         y=y + middle * math.sin(angle),
         angle=angle,
         length=end - start,
-        flux=float(np.sum(summed[inside] - _median(summed[flank]))),
+        flux=flux,
         significance=strength / scatter,
         host=host,
         has_host=host > 3 * host_noise,
         height=strength / math.sqrt(hat @ hat) * float(hat.max()),
         before=before,
         after=after,
+        strength=strength / noise,
     )
-
-
-class Surroundings:
-    """The steps in brightness along a bump's line, for a whole trail's length to each side."""
-
-    def __init__(self, frame: Frame, fwhm: float, bump: Bump, trail: float) -> None:
-        self.bump, self.trail = bump, trail
-        self.middle = math.ceil(trail) + 2 * _STEP
-        shape = (2 * math.ceil(fwhm) + 1, 2 * self.middle + 1)
-        strip = cut_strips(frame.pixels, bump.x, bump.y, bump.angle, shape=shape)[0].numpy()
-        level, noise = profile(strip, fwhm)
-        own = np.abs(np.arange(shape[1]) - self.middle) < bump.length / 2 + APERTURE * fwhm
-        level[own] = max(bump.before, bump.after)
-        mean = np.convolve(level, np.full(_STEP, 1 / _STEP), "valid")
-        self.steps = np.pad(mean[_STEP:] - mean[:-_STEP], (_STEP, _STEP - 1))
-        self.noise = noise * math.sqrt(2 / _STEP)
-
-    def is_overlap(self) -> bool:
-        """Whether the bump is one trail's end on another's start: their far ends then show."""
-        bump = self.bump
-        top = max(bump.before, bump.after) + bump.height
-        far = round(self.trail - bump.length / 2)
-        seen = np.array([self.steps[self.middle - far], -self.steps[self.middle + far]])
-        share = seen / np.array([top - bump.after, top - bump.before])
-        matches = (share > 0.45) & (share < 2) & (seen > 3.5 * self.noise)
-        return bool(matches.any() and (matches | np.isnan(seen)).all())
-
-    def fraction(self) -> float:
-        """Return how far along its host the bump lies, from 0 to 1, or NaN if no end shows."""
-        length = round(self.trail)
-        starts = np.arange(self.middle - length, self.middle + 1)
-        ends = np.stack([self.steps[starts], -self.steps[starts + length]])
-        # Another, brighter trail's end on the same line must not outvote the host's two.
-        votes = np.nan_to_num(np.minimum(ends, 3 * self.bump.host - ends))
-        best = int(votes.sum(axis=0).argmax())
-        shown = np.isfinite(ends[:, best]).sum()
-        needed = max(0.5 * self.bump.host * shown, 4.5 * self.noise * math.sqrt(shown))
-        return 1 - best / length if votes[:, best].sum() > needed > 0 else math.nan
 
 
 def _median(values: Floats) -> float:

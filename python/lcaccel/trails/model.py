@@ -52,7 +52,7 @@ class Model:
         """Return each strip's excess, binned 2x2 and in units of the noise, and its log-odds."""
         widths = torch.full((len(strips),), fwhm, device=self.device)
         # The optimising executor spends longer on each new batch size than it saves.
-        with torch.no_grad(), torch.jit.optimized_execution(False):
+        with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             excess, odds = self.network(strips.to(self.device), widths)
         return excess.cpu().clamp(0, 20).expm1(), odds.cpu() - self.offset
 

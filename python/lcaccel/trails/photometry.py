@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.polynomial import Polynomial
 from scipy import ndimage
 
@@ -66,7 +65,7 @@ def extract(
         raise InputError(f"x = {x}, y = {y} lies outside the image, of shape {source.pixels.shape}")
     frame, geometry = survey(source.pixels)
     x, y, fwhm = frame.from_image(x), frame.from_image(y), geometry.fwhm
-    angle = geometry.angle_at(x, y)
+    angle = float(geometry.angle_at(x, y))
     whole = source.length / frame.scale
     whole = trail_length(frame, geometry) if math.isnan(whole) else whole
     reach = int(np.fmin(whole + 4 * fwhm, math.hypot(*frame.pixels.shape)))
@@ -74,11 +73,11 @@ def extract(
 
     along = np.arange(-reach, reach + 1.0)
     half = math.ceil(APERTURE * fwhm)
-    place = (along + 1j * (course(along) + np.arange(-half, half + 1)[:, None])) * np.exp(
-        1j * angle
-    )
-    where = (torch.tensor(part).float() for part in (place.real + x, place.imag + y))
-    strip = sample(frame.pixels, *where).numpy()
+    heading = np.exp(1j * angle)
+    across = 1j * heading * np.arange(-half, half + 1)[:, None]
+    strip = sample(
+        frame.pixels, x + 1j * y + (along + 1j * course(along)) * heading, across
+    ).numpy()
     level, noise = profile(strip, fwhm)
     first, last = _extent(level, noise)
     if (

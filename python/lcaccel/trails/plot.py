@@ -79,7 +79,7 @@ def burst_figure(
     shown_length = max(burst["length"], burst["fwhm"])
     seconds = burst["duration"] * shown_length / burst["length"]
     size = f"{1000 * seconds:.0f} ms" if seconds > 0 else f"{shown_length:.1f} pixels long"
-    size = "under " * (burst["length"] < burst["fwhm"]) + size
+    size = f"under {size}" if burst["length"] < burst["fwhm"] else size
     figure.suptitle(
         f"x = {burst['x']:.1f}, y = {burst['y']:.1f}: {burst['excess_flux']:,.0f} counts, {size}, "
         f"{burst['significance']:.0f} sigma" + ", no host trail" * (not burst["has_host"]),

@@ -37,11 +37,12 @@ def propose(
     frame: Frame, geometry: Geometry, min_score: float = MIN_SCORE, threads: int = 1
 ) -> Proposals:
     """Return one proposal for each bump, the strongest first."""
-    rows = np.concatenate(
+    rows: Floats = np.concatenate(
         each(lambda tile: _search_tile(frame, tile, geometry, min_score), geometry.tiles, threads)
     )
     rows = rows[np.argsort(-rows[:, 4], kind="stable")]
-    x, y, angle = rows[distinct(rows[:, :4], geometry.fwhm), :3].T
+    x, y = rows[distinct(rows[:, :4], geometry.fwhm), :2].T
+    angle = geometry.angle_at(x, y)
     if not (geometry.spread and len(x)):
         return Proposals(x, y, angle, np.zeros_like(x))
     # Every trail bends alike, so the strongest bumps settle that, and each has only its own turn.
@@ -141,7 +142,8 @@ def _bumps(
 
     def scatter(host: Image) -> Image:
         host = np.maximum(host, 0)
-        return np.sqrt(noise**2 * (1 + host / (150 * height)) + (_MODULATION[level] * host) ** 2)
+        photons = noise**2 * (1 + host / (150 * height))
+        return np.asarray(np.sqrt(photons + (_MODULATION[level] * host) ** 2))
 
     box = np.zeros((rows + 2 * _PAD, columns), np.float32)
     centre = box[_PAD:-_PAD]

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from lcaccel.errors import InputError
+from lcaccel.trails import ends
 from lcaccel.trails.frame import Floats, Frame, Image, cut_strips
 from lcaccel.trails.geometry import survey, trail_length
 from lcaccel.trails.images import Exposure
-from lcaccel.trails.measure import Bump, Surroundings, fit_bump, locate
+from lcaccel.trails.measure import Bump, fit_bump, locate
 from lcaccel.trails.model import Model
 from lcaccel.trails.proposals import distinct, propose
 
 # The other views of a candidate: a turn in radians, a dither in pixels along and across the
 # trail, and whether it is mirrored.
 _VIEWS = ((math.pi, 1.0, 0.5, False), (0.003, -1.0, -0.5, True), (math.pi - 0.003, 2.0, 0.0, True))
-_DOUBT = 2.5  # Other views seldom raise the log-odds by this much.
-_MIN_SIGNIFICANCE = 3.0
+_DOUBT = 2.0  # Other views seldom move the log-odds by this much.
 
 COLUMNS = {
     "x": np.float64,
@@ -67,20 +67,12 @@ def search(exposure: Exposure, model: Model, threshold: float, threads: int = 1)
     needed = float(special.logit(threshold))
     kept, odds, stamps = _first_look(frame, model, fwhm, places, needed - _DOUBT)
     x, y, angle, bend = places[:, kept]
-    for turn, along, across, mirrored in _VIEWS:
-        shift = complex(along, across) * np.exp(1j * angle)
-        places = np.stack([x + shift.real, y + shift.imag, angle + turn, bend * math.cos(turn)])
-        for first in range(0, len(x), model.batch):
-            batch = slice(first, first + model.batch)
-            strips = cut_strips(frame.pixels, *places[:, batch], shape=model.shape)
-            odds[batch] += model(strips.flip(1) if mirrored else strips, fwhm)[1].numpy()
-    odds /= 1 + len(_VIEWS)
+    odds = _consensus(frame, model, fwhm, places[:, kept], odds, needed)
 
     bumps: dict[int, Bump] = {}
     for i in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > needed)].tolist():
         guess = locate(stamps[i], x[i], y[i], angle[i])
-        bump = guess and fit_bump(frame, fwhm, angle[i], bend[i], *guess)
-        if bump and bump.significance > _MIN_SIGNIFICANCE and bump.flux > 0:
+        if guess and (bump := fit_bump(frame, fwhm, angle[i], bend[i], *guess)):
             bumps[i] = bump
     if not bumps:
         return []
@@ -90,10 +82,10 @@ def search(exposure: Exposure, model: Model, threshold: float, threads: int = 1)
         trail = trail_length(frame, geometry)
     findings = []
     for (i, bump), is_alone in zip(bumps.items(), alone, strict=True):
-        around = Surroundings(frame, fwhm, bump, trail) if trail < sum(frame.pixels.shape) else None
-        if not is_alone or (around and around.is_overlap()):
+        if not is_alone or ends.is_overlap(frame, geometry, bump, trail):
             continue
-        fraction = around.fraction() if around and bump.has_host else math.nan
+        timed = bump.has_host and exposure.direction is not None
+        fraction = ends.place_on_host(frame, fwhm, bump, trail) if timed else math.nan
         row = _describe(bump, frame, fwhm, exposure, trail, fraction)
         row["probability"] = float(special.expit(odds[i]))
         centre = complex(frame.to_image(x[i]), frame.to_image(y[i]))
@@ -141,6 +133,25 @@ def _first_look(
         scores.append(odds[rows])
         stamps.append(excess[rows])
     return torch.cat(kept).numpy(), torch.cat(scores).double().numpy(), torch.cat(stamps).numpy()
+
+
+def _consensus(
+    frame: Frame, model: Model, fwhm: float, places: Floats, odds: Floats, needed: float
+) -> Floats:
+    """Return the mean log-odds over rotated and dithered views. Two settle a clear case."""
+    total, views = odds.copy(), np.ones_like(odds)
+    doubtful = np.arange(len(odds))
+    for turn, along, across, mirrored in _VIEWS:
+        for first in range(0, len(doubtful), model.batch):
+            batch = doubtful[first : first + model.batch]
+            x, y, angle, bend = places[:, batch]
+            shift = complex(along, across) * np.exp(1j * angle)
+            course = x + shift.real, y + shift.imag, angle + turn, bend * math.cos(turn)
+            strips = cut_strips(frame.pixels, *course, shape=model.shape)
+            total[batch] += model(strips.flip(1) if mirrored else strips, fwhm)[1].numpy()
+        views[doubtful] += 1
+        doubtful = np.flatnonzero(np.abs(total / views - needed) < _DOUBT)
+    return total / views
 
 
 def _describe(

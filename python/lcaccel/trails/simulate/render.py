@@ -80,7 +80,10 @@ def simulate(scene: Scene, *, seed: int = 0, tracking: bool = False) -> Simulati
     with_bursts = charge.copy()
     lit = excess > 1e-3
     with_bursts[lit] += burst_rng.poisson(excess[lit])
-    steady, variable = (np.minimum(c, scene.saturation) / scene.gain for c in (charge, with_bursts))
+    steady, variable = (
+        np.asarray(np.minimum(c, scene.saturation) / scene.gain, np.float32)
+        for c in (charge, with_bursts)
+    )
     return Simulation(scene, steady, variable, excess / scene.gain)
 
 
@@ -185,7 +188,8 @@ class _Canvas:
         cell, inside, fx, fy = self._cells(x + dx, y + dy)
         electrons = (group.rate[index] * seconds * np.maximum(1 + brighter, 0))[inside]
         wx, wy = (
-            np.float32([(0.5 - f) ** 2 / 2, 0.75 - f * f, (0.5 + f) ** 2 / 2]) for f in (fx, fy)
+            np.array([(0.5 - f) ** 2 / 2, 0.75 - f * f, (0.5 + f) ** 2 / 2], np.float32)
+            for f in (fx, fy)
         )
         weights = (wy * electrons.astype(np.float32))[:, None] * wx
         around = np.add.outer(np.arange(-1, 2) * self.shape[1], np.arange(-1, 2))
