@@ -137,6 +137,13 @@ def test_light_curves_are_never_overwritten(words, capsys):
     assert Path("a.csv").read_text() == "t,mag\n1,17\n"
 
 
+def test_light_curves_that_lcaccel_wrote_are_not_overwritten_either():
+    for name in ("a.parquet", "b.parquet"):
+        Results.from_arrow(field()).write(name)
+    assert main(["classify", ".", "-o", "a.parquet"]) == 1
+    assert "mag" in Results.read("a.parquet")
+
+
 class TestResuming:
     @pytest.fixture
     def tasks(self, monkeypatch):
@@ -181,12 +188,10 @@ def test_a_cluster_gives_the_serial_results(cluster):
     table = ORDERS["by band"](field())
     for part in range(4):
         pq.write_table(table[part * 1200 : (part + 1) * 1200], f"{part}.parquet")
+    before = cluster.scheduler.n_tasks
     found = classify("?.parquet", "--scheduler", cluster.scheduler_address)
     assert_same(found, lcaccel.classify(table))
-    assert (
-        sum(group.all_durations["compute"] for group in cluster.scheduler.task_prefixes.values())
-        > 0
-    )
+    assert cluster.scheduler.n_tasks >= before + 4
 
 
 def test_hashes_depend_on_the_text_alone_and_do_not_collide():

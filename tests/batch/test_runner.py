@@ -4,11 +4,14 @@ import pty
 import subprocess
 import sys
 import termios
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from astropy.io import fits
 from lcaccel import InputError
-from lcaccel.batch.runner import Job
+from lcaccel.batch.runner import Job, Task
 from lcaccel.cli import _batch
 from lcaccel.results import Results
 
@@ -125,6 +128,26 @@ def test_the_output_is_never_an_input(link):
     with pytest.raises(InputError, match="also an input"):
         run()
     assert Path("a").read_text() == "word "
+
+
+def test_the_output_never_replaces_an_image():
+    fits.writeto("image.fits", np.ones((2, 2)))
+    with pytest.raises(InputError, match="holds other data"):
+        run("image.fits")
+    assert (run("out.fits"), run("out.fits")) == (0, 0)
+
+
+def test_an_interrupt_stops_the_tasks_that_are_running():
+    def endless(folder):
+        while True:
+            (folder / "part").touch()
+            time.sleep(0.01)
+
+    def interrupted(folder):
+        raise KeyboardInterrupt
+
+    with Job("out.csv", "", side_by_side=2) as job, pytest.raises(KeyboardInterrupt):
+        job.run([Task("a", endless, "a"), Task("b", interrupted, "b")])
 
 
 def test_two_runs_cannot_share_an_output():

@@ -175,6 +175,7 @@ def test_a_rubin_alert_without_an_object_goes_by_its_source(form):
 
 def test_a_rubin_table_heeds_the_flags_of_the_chosen_flux():
     table = pd.DataFrame([source(1.0, 5.0), source(2.0, 6.0, psfFlux_flag=True)])
+    table = table.assign(psfMag=30.0, psfMagErr=0.1)
     assert points(as_curves(table)) == {2**62 + 1: [("r", 1, 5, 2)]}
     total = points(as_curves(table, flux="scienceFlux"))
     assert total == {2**62 + 1: [("r", 1, 1005, 3), ("r", 2, 1006, 3)]}

@@ -175,6 +175,11 @@ def test_null_items_and_null_lists(chunks):
     assert [len(rows) for rows in points(curves).values()] == [2, 0, 0]
 
 
+def test_a_nested_column_alone():
+    for column in (nested()["lc"], struct_of_lists()["lc"], pl.DataFrame(struct_of_lists())["lc"]):
+        assert list(points(as_curves(column)).values()) == list(EXPECTED.values())
+
+
 def test_a_query_that_empties_an_object_leaves_it_without_points():
     assert points(as_curves(nested().query("lc.mag < 16"))) == {BIG: [], 7: EXPECTED[7]}
 
@@ -283,6 +288,8 @@ def test_rectangular_and_ragged_mappings():
         {"ids": ["a", "b"], "time": [0, 1, 2] * 2, "flux": flux.ravel(), "offsets": [0, 3, 6]}
     )
     assert points(shared) == points(ragged)
+    apart = {"time": np.ones((2, 2)), "flux": np.ones((2, 2)), "band": np.array(["g", "r"])}
+    assert as_curves(apart).band.tolist() == [0, 0, 1, 1]
     assert points(shared)["b"] == [("", 0, 3, None), ("", 1, 4, None), ("", 2, 5, None)]
 
 

@@ -45,6 +45,8 @@ def read(tmp_path):
         'time mag error note\n2127.5 16.25 0.125 "thin cloud"\n 2130.5  16.5 0.25 ""\n',
         'time,mag,error,note\n2127.5,16.25,0.125,"two\nlines"\n2130.5,16.5,0.25,\n',
         "time,mag,error\n2.1275e3,16.25,.125\n2129,NA,\n2129,>17,1\n#2129,1,1\n2130.5,16.5,0.25\n",
+        "n,time,mag,error\n1,2127.5,16.25,0.125\n2,2130.5,16.5,0.25\nTotal,4258,32.75,0.375\n",
+        'note,time,mag,error\n"2\nlines",2127.5,16.25,0.125\n,2130.5,16.5,0.25\n',
         "time [h],mag,error\n51060,16.25,0.125\n51132,16.5,0.25\n",
         b"time,mag,error,observer\n2127.5,16.25,0.125,Andr\xe9\n2130.5,16.5,0.25,\n",
     ],
@@ -66,6 +68,8 @@ def test_the_way_a_file_is_written_changes_nothing(read, content):
         ("time,mag,err\n2127,5,16,2,0,1\n", "names 3 columns.*has 6"),
         ("time;mag\n1,5;16,2\n" + "2,5;16,2\n" * 40 + "3.500;16,2\n", "'3.500'.*decimal commas"),
         ('time,flux\n1.5,"1,234.5"\n', "'1,234.5', which is not a number"),
+        ("time,flux\n1,(1.5)\n", r"'\(1.5\)', which is not a number"),
+        ("time,flux\n1,\N{FULLWIDTH DIGIT ONE}\n", "which is not a number"),
         ("time,mag\n01/02/2024,16.2\n", "'01/02/2024', which is not a number"),
         ("time,mag,err\n1,16.2,0.1\n2,16.2\n", "Expected 3 columns, got 2: 2,16.2"),
         ("time,mag\n1700000000,16.2\n", "too large to be days"),
@@ -84,6 +88,11 @@ def test_headerless_columns_are_named_by_number(read):
     assert points(read("1 -5 2\n2 900 3\n", flux=2))["star"] == [("", 1, -5, 2), ("", 2, 900, 3)]
     curves = read("a V 0.5 17 3\nb I 0.5 18 4\n", id=1, band=2, error=3, mag=4, time=5)
     assert points(curves) == {"a": [("V", 3, 17, 0.5)], "b": [("I", 4, 18, 0.5)]}
+
+
+def test_kmtnets_delta_flux_is_negated_when_named_too(read):
+    assert read(*LAYOUTS["i.pysis"][:1], flux="Delta_flux").value.tolist() == [60, -900]
+    assert read("t,delta_flux\n1,5\n", flux="delta_flux").value.tolist() == [5]
 
 
 def test_a_header_alone_is_a_curve_without_points(read):

@@ -8,6 +8,7 @@ import lcaccel
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from astropy.io import fits
 from lcaccel import InputError, LightCurves, Results
 from lcaccel.cli import main
 from lcaccel.report import write_report
@@ -139,3 +140,21 @@ def test_the_wrong_curves_are_refused(tmp_path):
 def test_the_page_never_replaces_data(tmp_path, capsys):
     assert main(["report", "r.csv", "-o", str(tmp_path / "r.csv")]) == 1
     assert "must end in .html" in capsys.readouterr().err
+
+
+def test_a_page_of_bursts(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = "=<b>a&b.fits"
+    Path("moved").mkdir()
+    fits.writeto(f"moved/{name}", np.random.default_rng(0).normal(100, 5, (128, 128)))
+    burst = {"file": name, "extension": 0, "x": 60.0, "y": 70.0, "probability": 0.9, "fwhm": 3.0}
+    burst |= {"angle": 0.0, "length": 8.0, "duration": 0.1, "excess_flux": 900.0}
+    burst |= {"significance": 9.0, "has_host": True}
+    Results({key: np.array([value]) for key, value in burst.items()}).write("bursts.csv")
+    assert main(["report", "bursts.csv"]) == 1
+    assert main(["report", "bursts.csv", "moved"]) == 0
+    page = visit("report.html")
+    assert (shown(page), page.title()) == ([name], "Bursts in star trails")
+    assert page.evaluate("() => document.images[0].naturalWidth") > 0
+    page.keyboard.type("a")
+    assert f'"\'{name}"' in export(page, "Export accepted").read_text()

@@ -91,8 +91,7 @@ class Job:
                 self._folder = target.with_name(f".{target.name[-200:]}.work")
                 self._folder.mkdir(exist_ok=True)
                 self._lock(stack.enter_context(open(self._folder / "lock", "w")))
-                for unfinished in self._folder.glob("*.partial"):
-                    shutil.rmtree(unfinished, ignore_errors=True)
+                self._discard_unfinished()
             self._stack = stack.pop_all()
         return self
 
@@ -103,6 +102,12 @@ class Job:
             raise InputError(f"another run is writing {self._output}") from None
         except OSError:
             pass  # Some cluster file systems have no locks.
+
+    def _discard_unfinished(self) -> None:
+        """A running task loses its whole folder at once, and so stops at its next write."""
+        for folder in list(self._folder.glob("*.partial")):
+            with contextlib.suppress(OSError):
+                shutil.rmtree(folder.rename(folder.with_name(f"_{folder.name}")))
 
     def __exit__(self, error_type: object, *_: object) -> None:
         with self._stack:
@@ -165,7 +170,9 @@ class Job:
             }
             yield from ((futures[f], f) for f in concurrent.futures.as_completed(futures))
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            self._discard_unfinished()
+            pool.shutdown()
 
 
 class _Deferred(NamedTuple):

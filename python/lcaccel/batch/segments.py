@@ -216,9 +216,10 @@ def score_aside(
 
 def _curves(table: Any, is_mag: bool, band_names: Any) -> LightCurves:
     names = [name for name in ("time", "value", "error", "band") if name in table.column_names]
-    flat = {name: arrow.to_numpy(pc.list_flatten(table[name])) for name in names}
+    # Copies let go of the mapped file, which would count as memory far beyond these rows.
+    flat = {name: arrow.to_numpy(pc.list_flatten(table[name])).copy() for name in names}
     flat["mag" if is_mag else "flux"] = flat.pop("value")
     offsets = offsets_of(arrow.flatten(table["time"])[1])
     return LightCurves(
-        **flat, band_names=band_names, offsets=offsets, ids=arrow.to_numpy(table["id"])
+        **flat, band_names=band_names, offsets=offsets, ids=arrow.to_numpy(table["id"]).copy()
     )

@@ -74,7 +74,8 @@ class Survey:
         for _, columns in notes.values():
             self.columns.update(columns)
 
-        parts = math.ceil((1 + sum(s.rows_aside for s in self._segments)) / formats.CHUNK_POINTS)
+        # Joining takes about twice the memory of reading, for as many points.
+        parts = 1 + 2 * sum(s.rows_aside for s in self._segments) // formats.CHUNK_POINTS
         inputs = digest_of([(str(s.stem), stamp(s.file("points"))) for s in self._segments])
         tasks = [
             Task(
@@ -85,18 +86,21 @@ class Survey:
             for part in range(parts)
         ]
         files = [folder / "results" for folder in job.run(tasks, "joining") if folder]
-        self._joined = [store.load(file) for file in files if file.exists()]
+        self._joined = [file for file in files if file.exists()]
         empty = scorer(LightCurves([], flux=[], offsets=[0])).schema
         self.schema = empty.set(0, pa.field("id", _id_type(self._segments)))
 
     def tables(self) -> Iterator[Any]:
         """Yield the results as Arrow tables, with the objects in order of first appearance."""
         edges = np.arange(len(self._segments) + 1) << 32
-        cuts = [np.searchsorted(arrow.to_numpy(t["_order"]), edges) for t in self._joined]
+        cuts = [
+            np.searchsorted(arrow.to_numpy(t["_order"]), edges)
+            for t in map(store.load, self._joined)
+        ]
         for number, segment in enumerate(self._segments):
             late = [
-                self._typed(table[cut[number] : cut[number + 1]])
-                for table, cut in zip(self._joined, cuts, strict=True)
+                self._typed(store.load(file)[cut[number] : cut[number + 1]])
+                for file, cut in zip(self._joined, cuts, strict=True)
                 if cut[number] < cut[number + 1]
             ]
             scored = [self._typed(store.load(segment.file("results")))] if segment.scored else []

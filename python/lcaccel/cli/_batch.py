@@ -25,10 +25,13 @@ from typing import Any
 
 from lcaccel.batch import store
 from lcaccel.batch.runner import Job, Task, digest_of
+from lcaccel.errors import InputError
 from lcaccel.io import result_files
 from lcaccel.io.files import stamp
 from lcaccel.io.output import check_output
 from lcaccel.results import Results, format_cell
+
+_FITS_BLOCK = 2880
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +88,14 @@ def check_destination(output: str | None, inputs: Sequence[str]) -> None:
     """Refuse an output that cannot be written, before any work is done."""
     if output is not None:
         check_output(output, inputs)
-        result_files.check_suffix(output)
+        is_fits = result_files.check_suffix(output) == ".fits" and os.path.exists(output)
+        # As when the shell expands "-o *.fits".
+        if (
+            is_fits
+            and os.path.getsize(output) >= _FITS_BLOCK
+            and not result_files.is_results(output)
+        ):
+            raise InputError(f"the output {output} holds other data; choose another name")
 
 
 def deliver(output: str | None, schema: Any, tables: Iterable[Any]) -> None:
@@ -94,7 +104,13 @@ def deliver(output: str | None, schema: Any, tables: Iterable[Any]) -> None:
         result_files.write_tables(output, schema, tables)
         return
     for number, table in enumerate(result_files.gathered(schema, tables)):
-        text = Results.from_arrow(table).to_text()
+        encoding = sys.stdout.encoding or "utf-8"
+        text = (
+            Results.from_arrow(table)
+            .to_text()
+            .encode(encoding, "backslashreplace")
+            .decode(encoding)
+        )
         print(text.partition("\n")[2] if number else text)
 
 
@@ -105,7 +121,7 @@ def finish(job: Job, written: str | None) -> int:
     for name, reason in job.failures:
         say(f"failed: {name}: {reason.removeprefix(f'{name}: ')}")
     if job.failures and written:
-        say(f"{written} lacks the {len(job.failures):,} that failed; run again to retry only those")
+        say(f"{written} lacks the {len(job.failures):,} that failed; mend them and run again")
     return 1 if job.failures else 0
 
 

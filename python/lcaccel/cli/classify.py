@@ -25,7 +25,7 @@ from lcaccel.io.sources import Source
 from lcaccel.threads import thread_count
 
 # Each holds a segment in memory.
-_MAX_SIDE_BY_SIDE = 4
+_MAX_SIDE_BY_SIDE = 3
 _PATHS_RECORDED = 20
 
 
@@ -77,15 +77,15 @@ def run(args: argparse.Namespace) -> int:
 def _inputs(args: argparse.Namespace, given: Overrides, passed_over: list[str]) -> list[str]:
     """Return the input files, once sure that the output will replace no light curves."""
     paths = find_files(args.paths, SUFFIXES, passed_over)
-    output = args.output
-    if output is not None and os.path.isfile(output) and result_files.is_results(output):
-        paths = result_files.without(paths, output)
-        _batch.check_destination(output, paths[:1])
-        return paths
-    _batch.check_destination(output, paths)
-    # As when the shell expands "-o *.csv".
-    if output and next(read_pieces([Source(output, "")], given, lambda *_: None), None):
-        raise InputError(f"the output {output} holds light curves; choose another name")
+    output, named = args.output, paths
+    if output is not None and os.path.isfile(output):
+        # As when the shell expands "-o *.csv".
+        if next(read_pieces([Source(output, "")], given, lambda *_: None), None):
+            raise InputError(f"the output {output} holds light curves; choose another name")
+        if result_files.is_results(output):
+            paths = result_files.without(paths, output)
+            named = paths[:1]
+    _batch.check_destination(output, named)
     return paths
 
 

@@ -21,7 +21,7 @@ _TEXT_TYPES = {
     *(pa.binary(), pa.large_binary(), pa.binary_view()),
 }
 # Cells that say "no measurement": those without a digit, and limits such as ">15.2".
-_NO_NUMBER = r"^(\D*$|[<>≤≥]|#(DIV/0|N/A))"
+_NO_NUMBER = r"^(\PN*$|[<>≤≥]|#(DIV/0|N/A))"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _MANY = 1000
 _DATE = r"^\d{4}-\d\d-\d\d"

@@ -65,7 +65,8 @@ def _convert(batch: Any, given: Overrides) -> tuple[LightCurves, bool]:
     if held is not None:
         table = Table(held)
         layout = find_layout(table, given)
-        return build(table, layout), bool(layout.ids)
+        ragged = isinstance(batch, Mapping) and "offsets" in batch
+        return build(table, layout, table["offsets"] if ragged else None), bool(layout.ids)
     # lightkurve's collections can be indexed, and so listed, but are not Iterable.
     if not isinstance(batch, Iterable) and not hasattr(batch, "__len__"):
         raise _not_a_table(batch)
@@ -82,39 +83,39 @@ def _plain_names(keys: tuple[Any, ...], given: Overrides) -> tuple[Any, ...] | N
     if plan is None or plan.calibration or len(plan.series) > 1 or len(plan.bands) > 1:
         return None
     (series,) = plan.series
-    if series.flags or series.time[-1] in ")]":
+    if series.flags or series.time[-1] in ")]" or "offsets" in keys:
         return None
     band = plan.bands[0] if plan.bands else None
     return plan.id, series.time, series.value, series.error, band, series.is_mag
 
 
 def _from_arrays(batch: dict[Any, Any], given: Overrides) -> LightCurves | None:
-    """Take arrays that are already in one of the forms of `LightCurves`, at no cost."""
+    """Take one curve's arrays at no cost, or a 2-D array whose rows share their times."""
     names = _plain_names(tuple(batch), given)
     if names is None:
         return None
     id_key, time_key, value_key, error_key, band_key, is_mag = names
     value, error = batch[value_key], batch.get(error_key) if error_key else None
     band, ids = batch[band_key] if band_key else None, batch[id_key] if id_key else None
-    offsets = batch.get("offsets")
-    if offsets is None:
-        if type(value) is not np.ndarray or value.dtype.kind != "f":
-            return None
-        if value.ndim == 1 and not (
-            type(time := batch[time_key]) is np.ndarray
-            and time.dtype.kind == "f"
+    time = batch[time_key]
+    if getattr(value, "ndim", 1) == 2:
+        plain = getattr(time, "ndim", 1) == 1
+    else:
+        plain = (
+            type(value) is type(time) is np.ndarray
+            and value.dtype.kind == time.dtype.kind == "f"
             and (error is None or type(error) is float or type(error) is np.ndarray)
             and (band is None or type(band) is str or type(band) is np.ndarray)
             and (ids is None or isinstance(ids, str | int | np.generic))
-        ):
-            return None
+        )
+    if not plain:
+        return None
     curves = LightCurves(
-        batch[time_key],
+        time,
         mag=value if is_mag else None,
         flux=None if is_mag else value,
         error=error,
         band=band,
-        offsets=offsets,
         ids=ids,
     )
     return grouping.merge_by_label(curves, curves.ids) if id_key and len(curves) > 1 else curves

@@ -66,19 +66,21 @@ class Survey(NamedTuple):
     flags: str | None = None
     """Columns in which anything but 0, false or empty rejects the point."""
     calibration: tuple[str, ...] = ()
-    """A function of `lcaccel.io.calibration`, and the columns that it takes."""
+    """The values that need it, a function of `lcaccel.io.calibration`, and its other columns."""
     split_bands: str | None = None
     """A column that, like the band, changes the zero point."""
     repeats: bool = False
     """Whether an epoch may be listed more than once."""
 
 
+_PYSIS = ("hjd", "deltaflux", "fluxerr")
+
 SURVEYS = (
     Survey(
         "ZTF alert",
         marks=("[ic]?magpsf", "[ic]?isdiffpos"),
         channels=(Channel("[ic]?magpsf", is_mag=True, error="[ic]?sigmapsf"),),
-        calibration=("add_reference", "[ic]?isdiffpos", "[ic]?magnr"),
+        calibration=("[ic]?magpsf", "add_reference", "[ic]?isdiffpos", "[ic]?magnr"),
         repeats=True,
     ),
     Survey(
@@ -86,13 +88,14 @@ SURVEYS = (
         marks=("forcediffimflux",),
         channels=(Channel("forcediffimflux"),),
         flags="procstatus",
-        calibration=("common_zero_point", "zpdiff|magzpsci"),
+        calibration=("forcediffimflux(ap)?", "common_zero_point", "zpdiff|magzpsci"),
         split_bands="field",  # Each field has its own reference image.
     ),
     Survey("ZTF release", marks=("catflags",), flags="catflags"),
     Survey(
         "Rubin",
         marks=("psf(diff)?flux",),
+        channels=(Channel("psfflux"),),  # Magnitudes would lose the negative differences.
         flags="{}flag|pixelflags.*|invalidpsfflag",
     ),
     Survey(
@@ -107,12 +110,12 @@ SURVEYS = (
     ),
     Survey("Gaia epochs", marks=("rejectedbyphotometry",), flags="rejectedbyphotometry"),
     Survey("Kepler or TESS", marks=("cadenceno|pdcsapflux",), flags="(sap)?quality"),
-    Survey("KMTNet pySIS", marks=("deltaflux", "mag")),
+    Survey("KMTNet pySIS", marks=(*_PYSIS, "mag"), calibration=("deltaflux", "negate")),
     Survey(
         "KMTNet pySIS",
-        marks=("deltaflux",),
+        marks=_PYSIS,
         channels=(Channel("deltaflux"),),
-        calibration=("negate",),
+        calibration=("deltaflux", "negate"),
     ),
     Survey("Catalina", marks=("masterid",)),
 )

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 import re
 from typing import NamedTuple
 
@@ -9,8 +10,7 @@ from lcaccel.errors import InputError
 from lcaccel.io import conventions
 from lcaccel.io.naming import NoSuchColumn, Overrides, make_plan, simplify
 
-HEAD_BYTES = 1 << 18
-
+_HEAD_BYTES = 1 << 18
 _SEPARATORS = "\t;|, "
 _COMMENT = "#%!\\"
 _LINES_SAMPLED = 30
@@ -43,8 +43,8 @@ def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
             "it is not UTF-8 text. Save text as UTF-8, unpack archives, and give Parquet, FITS "
             "and Avro files their usual suffix"
         )
-    raw = head[:HEAD_BYTES].split(b"\n", 5000)[:5000]
-    lines = [line.decode("utf-8-sig", "replace") for line in raw]
+    head = head[:_HEAD_BYTES]
+    lines = head.decode("utf-8-sig", "replace").split("\n")
     header, rows = _find_header(lines, given)
     if header is not None:
         dialect = _with_header(lines[header], [lines[i] for i in rows], given)
@@ -56,7 +56,7 @@ def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
     else:
         raise InputError("it holds no rows of numbers")
     mark = 3 if first == 0 and head.startswith("\N{BOM}".encode()) else 0
-    return dialect, mark + sum(map(len, raw[:first])) + first
+    return dialect, mark + sum(map(len, head.split(b"\n", first)[:first])) + first
 
 
 def _find_header(lines: list[str], given: Overrides) -> tuple[int | None, list[int]]:
@@ -117,8 +117,8 @@ def _with_header(line: str, rows: list[str], given: Overrides) -> Dialect:
     named = max(i for i, name in enumerate(names) if name) + 1
     if not rows:
         return Dialect(names, own, ".", given)
-    for separator in own + _SEPARATORS:
-        cells = _split(_uncommented(rows[0], separator), separator)
+    for row, separator in itertools.product(rows, own + _SEPARATORS):
+        cells = _split(_uncommented(row, separator), separator)
         if len(cells) >= named and not any(cells[len(names) :]):
             padded = (*names, *[""] * len(cells))[: len(cells)]
             return Dialect(padded, separator, _decimal(rows, separator), given)
@@ -133,7 +133,7 @@ def _uncommented(row: str, separator: str) -> str:
 
 
 def _decimal(rows: list[str], separator: str) -> str:
-    if separator == "," and not any('"' in row for row in rows):
+    if ('"' if separator == "," else ",") not in "".join(rows):
         return "."
     numbers = [cell for row in rows for cell in _split(row, separator) if _NUMBER.fullmatch(cell)]
     text = "".join(numbers)

@@ -112,6 +112,9 @@ def build(table: Table, layout: Layout, offsets: NDArray[np.int64] | None = None
                     raise InputError(f"column {plan.id!r} has {len(ids)} rows, not {rows}")
                 starts, ids = labels.run_starts(ids)
             offsets = np.concatenate([starts, [rows]])
+        offsets = np.asarray(offsets)
+        if offsets.ndim != 1 or not offsets.size or offsets[-1] != rows:
+            raise InputError(f"offsets must end at the number of points, {rows}")
         pieces = [_series(_LongRows(table, offsets), plan, series) for series in plan.series]
     else:
         pieces = [

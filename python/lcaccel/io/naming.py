@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -98,7 +99,7 @@ class NoSuchColumn(InputError):
 
 def simplify(name: str) -> str:
     """Return a column's name in the form that `conventions` matches."""
-    return _PUNCTUATION.sub("", _BRACKETS.sub("", name).lower())
+    return _PUNCTUATION.sub("", _BRACKETS.sub("", unicodedata.normalize("NFKC", name)).lower())
 
 
 class _Names:
@@ -158,23 +159,22 @@ def make_plan(points: tuple[str, ...], objects: tuple[str, ...] | None, given: O
         kind = "mag" if given.mag else "flux"
         column = names.choose(kind, given.mag or given.flux, ()) or ""
         channels = [c for c in channels if c.value == column and c.is_mag == bool(given.mag)]
-        calibrated = bool(channels)
         channels = channels or [Channel(column, bool(given.mag))]
     else:
-        calibrated = bool(channels)
         channels = channels or _usual_channels(names)
     series = tuple(_photometry(names, channel, survey, given) for channel in channels)
 
     band = everything.choose("band", given.band, conventions.BAND if len(series) == 1 else ())
     split = everything.matching(survey.split_bands) if survey.split_bands else []
-    function, *arguments = survey.calibration if calibrated and survey.calibration else (None,)
+    needs, function, *arguments = survey.calibration or ("", "")
+    calibrated = bool(function) and series[0].value in names.matching(needs)
     return Plan(
         survey,
         _id_column(names if objects is None else _Names(objects), survey, given),
         (band, *split) if band else (),
         series,
-        function,
-        tuple(everything.find("calibration", [pattern or ""]) for pattern in arguments),
+        function if calibrated else None,
+        tuple(everything.find("calibration", [pattern]) for pattern in arguments if calibrated),
     )
 
 
@@ -206,7 +206,7 @@ def _usual_channels(names: _Names) -> list[Channel]:
 def _error_column(
     names: _Names, channel: Channel, anonymous: Sequence[str] = conventions.ANY_ERROR
 ) -> str | None:
-    kind = "(mag|magnitude|m)" if channel.is_mag else "(flux|f)"
+    kind = "(mag|magnitude)" if channel.is_mag else "flux"
     stems = [re.escape(simplify(channel.value))]
     if channel.band:
         band = channel.band.lower()
@@ -215,7 +215,7 @@ def _error_column(
         patterns += [f"{form.format(kind)}{band}" for form in conventions.ERROR]
     else:
         patterns = [form.format(stem) for stem in (*stems, kind) for form in conventions.ERROR]
-        patterns += anonymous
+        patterns += [*anonymous, "merr" if channel.is_mag else "ferr"] if anonymous else []
     return names.find("error", [channel.error] if channel.error else patterns)
 
 

@@ -118,9 +118,9 @@ def _parse_together(
         if len(files) == 1 or not text.layout_of(dialect).ids:
             yield _piece(*text.parse([body for _, body in files], dialect), sources)
             return
-    except InputError as error:
+    except Exception as error:
         if len(files) == 1:
-            on_error(sources[0].path, error)
+            on_error(sources[0].path, _as_input_error(error))
             return
     # Halving finds a bad file without giving up the speed for its neighbours.
     for half in (files[: len(files) // 2], files[len(files) // 2 :]):

@@ -29,6 +29,8 @@ _PLAIN_ROWS = 1 << 20
 _UNIT = "\x1f"  # One less than a space, and in no text.
 _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#.*")
 _COMMENT = re.compile(rb"(?m)(^|[ \t])#.*")
+_TOTAL = re.compile(rb'(?i)"?(grand )?total"?[,;\t]')
+_ARRAY = r"^(\[.*\]|\{.*\}|\(.*, .*\))$"  # But not (1.5), which may mean -1.5.
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d+$"
 
 
@@ -61,7 +63,7 @@ def parse(bodies: Sequence[bytes], dialect: Dialect) -> tuple[LightCurves, Layou
     """Return the curves in the rows of some files: one for each, if there is no column of ids."""
     layout = layout_of(dialect)
     plan = layout.parts[0][1]
-    bodies = [_uncommented(body, dialect, plan) for body in bodies]
+    bodies = [_rows_only(body, dialect, plan) for body in bodies]
     columns = _columns(b"\n".join([*bodies, b""]), dialect, plan)
     rows = len(columns[plan.series[0].value])
     offsets = None
@@ -110,7 +112,7 @@ def _count_lines(body: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(body, np.uint8) == 10)) + 1 if body else 0
 
 
-def _uncommented(body: bytes, dialect: Dialect, plan: Plan) -> bytes:
+def _rows_only(body: bytes, dialect: Dialect, plan: Plan) -> bytes:
     if b"#" in body:
         if dialect.separator == " " and b'"' not in body:
             body = _COMMENT.sub(b"", body)
@@ -118,7 +120,9 @@ def _uncommented(body: bytes, dialect: Dialect, plan: Plan) -> bytes:
             body = _COMMENT_LINE.sub(b"", body)
         else:  # An id may start with the sign, but then no blank follows it.
             body = re.sub(rb"(?m)^#( .*)?$", b"", body)
-    return body.rstrip(b"\n")
+    body = body.rstrip(b"\n")
+    last = body.rfind(b"\n") + 1
+    return body[:last].rstrip(b"\n") if _TOTAL.match(body, last) else body  # A spreadsheet's sums.
 
 
 def _columns(text: bytes, dialect: Dialect, plan: Plan) -> dict[str, Any]:
@@ -188,7 +192,7 @@ def _cells(column: Any, name: str, dialect: Dialect) -> Any:
     plan = layout_of(dialect).parts[0][1]
     if name == plan.id or name in plan.bands:
         return column
-    if len(column) and pc.any(pc.match_substring_regex(column[:100], r"^[\[({].*[\])}]$")).as_py():
+    if len(column) and pc.any(pc.match_substring_regex(column[:100], _ARRAY)).as_py():
         bare = pc.replace_substring_regex(column, r"[][(){}\"']", "")
         return pc.split_pattern_regex(pc.utf8_trim_whitespace(bare), r"\s*,\s*|\s+")
     if dialect.decimal == ",":

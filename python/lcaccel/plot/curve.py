@@ -52,7 +52,7 @@ def plot(
 
     Examples
     --------
-    >>> import lcaccel
+    >>> import lcaccel, numpy as np
     >>> t = np.linspace(0, 200, 300)
     >>> figure = plot({"time": t, "flux": lcaccel.magnification(t, 90, 20, 0.1)})
     >>> len(figure.axes)
@@ -146,7 +146,7 @@ def _draw(
             # A band's fluxes say nothing about times far from its points.
             own = time[codes == code]
             x = smooth[(smooth >= own.min() - margin) & (smooth <= own.max() + margin)]
-            line = "black" if len(counts) == 1 else colour
+            line = "black" if np.count_nonzero(counts) == 1 else colour
             axes[0].plot(x - epoch, fits.model(0, x, name), color=line, lw=1, zorder=3)
         for ax, y, seen in zip(axes, series, shown, strict=True):
             x = time[rows] - epoch

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from lcaccel._version import __version__
 from lcaccel.io.result_files import csv_lines
 from lcaccel.results import Results, format_cell
 
@@ -25,7 +26,8 @@ def render(rows: Results, pictures: Iterable[bytes], title: str, summary: str) -
     )
     table = rows.to_arrow()
     exports = {"plain": csv_lines(table), "sheet": csv_lines(table, ids_as_text=True)}
-    made_by = [f"{key} {rows.meta[key]}" for key in ("version", "model") if key in rows.meta]
+    made_by = f"lcaccel {rows.meta.get('version', __version__)}"
+    made_by += f", model {rows.meta['model']}" if "model" in rows.meta else ""
     verdicts = sorted(set(rows["verdict"].tolist())) if "verdict" in rows else []
     names = [name for name in rows.columns if rows[name].ndim == 1]
     headings = "".join(
@@ -43,11 +45,11 @@ def render(rows: Results, pictures: Iterable[bytes], title: str, summary: str) -
 <body data-key="{_hash("".join(exports["plain"]))}">
 <header>
 <h1>{html.escape(title)}</h1>
-<p>{html.escape(summary)}. Made by lcaccel {html.escape(", ".join(made_by))}.
+<p>{html.escape(summary)}. Made by {html.escape(made_by)}.
 Keys: <kbd>j</kbd> next, <kbd>k</kbd> previous, <kbd>a</kbd> accept, <kbd>r</kbd> reject.</p>
 </header>
 <nav>
-<label>Search <input id="search" type="search" size="14"></label>
+<label>Search <input id="search" type="search"></label>
 <label>Probability from <input id="least" type="number" min="0" max="1" step="0.05"></label>
 <label{" hidden" * (not verdicts)}>Verdict {_select("verdict", verdicts)}</label>
 <label>Decision {_select("decision", _DECISIONS)}</label>
