@@ -47,7 +47,8 @@ std::pair<const T*, std::size_t> view(py::handle object) {
     }
     const auto array = py::reinterpret_borrow<py::array>(object);
     const bool aligned = (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) != 0;
-    return {aligned ? static_cast<const T*>(array.data()) : nullptr, static_cast<std::size_t>(array.size())};
+    return {aligned ? static_cast<const T*>(array.data()) : nullptr,
+            static_cast<std::size_t>(array.size())};
 }
 
 // Views a Columns tuple, which must outlive the result.

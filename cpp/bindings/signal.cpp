@@ -26,7 +26,8 @@ Array<bool> rejected_rows(const Batch& batch, size_t threads, Mark mark) {
     return mask;
 }
 
-Array<bool> sigma_clip(const py::tuple& columns, double lower, double upper, size_t iterations, bool about_median, size_t threads) {
+Array<bool> sigma_clip(const py::tuple& columns, double lower, double upper, size_t iterations,
+                       bool about_median, size_t threads) {
     struct Scratch {
         Points points;
         Buffer<double> spare;
@@ -53,7 +54,8 @@ Array<bool> clip_isolated(const py::tuple& columns, float sigma, size_t threads)
         scratch.points.sort();
         scratch.curve.prepare(scratch.points);
         for (const FluxBand& band : scratch.curve.bands) {
-            find_isolated(scratch.curve, band, sigma, [&](size_t i) { reject(band.source.begin + i); });
+            find_isolated(scratch.curve, band, sigma,
+                          [&](size_t i) { reject(band.source.begin + i); });
         }
     });
 }
@@ -77,9 +79,12 @@ py::tuple correlate(const py::tuple& columns, bool reversal, size_t threads) {
         if (n > 0) {
             scratch.points.sort();
             scratch.correlator.prepare(scratch.points);
-            std::copy_n(reversal ? scratch.correlator.with_reversal() : scratch.correlator.with_itself(), count, own);
+            std::copy_n(
+                reversal ? scratch.correlator.with_reversal() : scratch.correlator.with_itself(),
+                count, own);
         }
         std::fill(own + count, own + room * batch.rows(i), kNan<float>);
+        prefetch_start(own + room * batch.rows(i), count * sizeof(float));
         lags[i] = static_cast<std::int64_t>(count);
     });
     return py::make_tuple(values, counts);
@@ -95,7 +100,8 @@ py::tuple extents(const py::tuple& columns, size_t threads) {
     run<Points>(batch, 1, threads, [&](size_t i, Points& points) {
         points.load(batch, i);
         count[i] = static_cast<std::int64_t>(points.size);
-        const auto [first, last] = points.size > 0 ? extremes(points.time.data(), points.size) : std::pair{0.0, 0.0};
+        const auto [first, last] =
+            points.size > 0 ? extremes(points.time.data(), points.size) : std::pair{0.0, 0.0};
         span[i] = last - first;
     });
     return py::make_tuple(counts, spans);
@@ -126,19 +132,31 @@ class Grids {
         const auto [step, steps] = view<double>(grids[1]);
         const auto [offsets, edges] = view<std::int64_t>(grids[2]);
         const auto [listed, count] = view<double>(grids[3]);
-        require(first != nullptr && step != nullptr && firsts == steps && (steps == 1 || steps == curves), "each curve needs a first frequency and a step");
-        require(offsets != nullptr && edges == curves + 1 && offsets[0] == 0 && std::is_sorted(offsets, offsets + edges), "the grids' offsets must rise from 0");
-        const auto is_finite = [](double x) { return std::isfinite(x); };
-        require(std::all_of(first, first + steps, is_finite) && std::all_of(step, step + steps, is_finite), "frequencies must be finite");
-        require(listed == nullptr || (std::all_of(listed, listed + count, is_finite) && std::is_sorted(listed, listed + count)), "listed frequencies must be finite and ascending");
-        first_ = first, step_ = step, listed_ = listed, offsets_ = offsets, stride_ = steps == 1 ? 0 : 1;
+        require(first != nullptr && step != nullptr && firsts == steps &&
+                    (steps == 1 || steps == curves),
+                "each curve needs a first frequency and a step");
+        require(offsets != nullptr && edges == curves + 1 && offsets[0] == 0 &&
+                    std::is_sorted(offsets, offsets + edges),
+                "the grids' offsets must rise from 0");
+        const auto is_valid = [](double x) { return x >= 0 && std::isfinite(x); };
+        require(std::all_of(first, first + steps, is_valid) &&
+                    std::all_of(step, step + steps, is_valid),
+                "frequencies must be finite, and not negative");
+        require(listed == nullptr || (std::all_of(listed, listed + count, is_valid) &&
+                                      std::is_sorted(listed, listed + count)),
+                "listed frequencies must be finite and ascending");
+        first_ = first, step_ = step, listed_ = listed, offsets_ = offsets,
+        stride_ = steps == 1 ? 0 : 1;
         for (size_t i = 0; i < curves; ++i) {
-            require(of(i).count <= (listed != nullptr ? count : kMaxFrequencies), "too many frequencies");
+            require(of(i).count <= (listed != nullptr ? count : kMaxFrequencies),
+                    "too many frequencies");
         }
     }
 
     size_t start(size_t i) const { return static_cast<size_t>(offsets_[i]); }
-    Frequencies of(size_t i) const { return {first_[i * stride_], step_[i * stride_], start(i + 1) - start(i), listed_}; }
+    Frequencies of(size_t i) const {
+        return {first_[i * stride_], step_[i * stride_], start(i + 1) - start(i), listed_};
+    }
 
   private:
     const double *first_, *step_, *listed_;
@@ -148,17 +166,22 @@ class Grids {
 
 // Calls use(i, power) for each curve that has points.
 template <class Use>
-void each_spectrum(const Batch& batch, const Grids& grids, bool fit_mean, int normalization, size_t threads, Use use) {
+void each_spectrum(const Batch& batch, const Grids& grids, bool fit_mean, int normalization,
+                   size_t threads, Use use) {
     struct Scratch {
         Points points;
         Periodogram periodogram;
     };
-    require(normalization >= 0 && normalization <= static_cast<int>(Normalization::psd), "unknown normalization");
+    require(normalization >= 0 && normalization <= static_cast<int>(Normalization::psd),
+            "unknown normalization");
     const PeriodogramOptions options{fit_mean, static_cast<Normalization>(normalization)};
     const auto cost = 3.0 * static_cast<double>(batch.all_rows() + grids.start(batch.size));
     run<Scratch>(batch.size, cost, threads, [&](size_t i, Scratch& scratch) {
         scratch.points.load(batch, i);
         const bool usable = scratch.points.size > 0;
+        if (scratch.points.size > 30'000) {  // in order, the points walk a large mesh once
+            scratch.points.sort();
+        }
         if (usable) {
             scratch.periodogram.prepare(scratch.points);
         }
@@ -166,23 +189,27 @@ void each_spectrum(const Batch& batch, const Grids& grids, bool fit_mean, int no
     });
 }
 
-Array<float> periodogram(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean, int normalization, size_t threads) {
+Array<float> periodogram(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean,
+                         int normalization, size_t threads) {
     const Batch batch = view_batch(columns);
     const Grids grids(frequencies, batch.size);
     auto powers = make_array<float>(grids.start(batch.size));
     float* const all = powers.mutable_data();
-    each_spectrum(batch, grids, fit_mean, normalization, threads, [&](size_t i, const float* power) {
-        if (power != nullptr) {
-            std::copy_n(power, grids.of(i).count, all + grids.start(i));
-        } else {
-            std::fill_n(all + grids.start(i), grids.of(i).count, kNan<float>);
-        }
-    });
+    each_spectrum(batch, grids, fit_mean, normalization, threads,
+                  [&](size_t i, const float* power) {
+                      if (power != nullptr) {
+                          std::copy_n(power, grids.of(i).count, all + grids.start(i));
+                      } else {
+                          std::fill_n(all + grids.start(i), grids.of(i).count, kNan<float>);
+                      }
+                      prefetch_start(all + grids.start(i + 1), grids.of(i).count * sizeof(float));
+                  });
     return powers;
 }
 
 // The frequencies and powers of each curve's highest peaks.
-py::tuple best_peaks(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean, int normalization, size_t count, size_t threads) {
+py::tuple best_peaks(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean,
+                     int normalization, size_t count, size_t threads) {
     constexpr size_t kMostPeaks = 100;
     require(count >= 1 && count <= kMostPeaks, "peaks must be from 1 to 100");
     const Batch batch = view_batch(columns);
@@ -191,15 +218,17 @@ py::tuple best_peaks(const py::tuple& columns, const py::tuple& frequencies, boo
     auto heights = make_array<float>(batch.size, count);
     double* const place = places.mutable_data();
     float* const height = heights.mutable_data();
-    each_spectrum(batch, grids, fit_mean, normalization, threads, [&](size_t i, const float* power) {
-        std::array<std::int64_t, kMostPeaks> peaks;
-        highest_peaks(power, power != nullptr ? grids.of(i).count : 0, {peaks.data(), count});
-        for (size_t k = 0; k < count; ++k) {
-            const bool found = power != nullptr && peaks[k] >= 0;
-            place[i * count + k] = found ? grids.of(i)[static_cast<size_t>(peaks[k])] : kNan<double>;
-            height[i * count + k] = found ? power[peaks[k]] : kNan<float>;
-        }
-    });
+    each_spectrum(
+        batch, grids, fit_mean, normalization, threads, [&](size_t i, const float* power) {
+            std::array<std::int64_t, kMostPeaks> peaks;
+            highest_peaks(power, power != nullptr ? grids.of(i).count : 0, {peaks.data(), count});
+            for (size_t k = 0; k < count; ++k) {
+                const bool found = power != nullptr && peaks[k] >= 0;
+                place[i * count + k] =
+                    found ? grids.of(i)[static_cast<size_t>(peaks[k])] : kNan<double>;
+                height[i * count + k] = found ? power[peaks[k]] : kNan<float>;
+            }
+        });
     return py::make_tuple(places, heights);
 }
 

@@ -12,7 +12,9 @@ struct SigmaClipOptions {
 };
 
 // Iterative sigma clipping, as astropy's: the bounds of the last iteration, for one or more values.
-inline std::pair<double, double> sigma_clip_bounds(const double* values, size_t size, const SigmaClipOptions& options, Buffer<double>& spare) {
+inline std::pair<double, double> sigma_clip_bounds(const double* values, size_t size,
+                                                   const SigmaClipOptions& options,
+                                                   Buffer<double>& spare) {
     const double* x = values;  // rejected values become infinite, in a copy
     double origin = values[0];
     for (size_t iteration = 1;; ++iteration) {
@@ -26,7 +28,8 @@ inline std::pair<double, double> sigma_clip_bounds(const double* values, size_t 
             const auto [lower, upper] = middle_values(x, size, known);
             centre = (lower + upper) / 2;
         }
-        const double low = centre - options.lower * known.deviation, high = centre + options.upper * known.deviation;
+        const double low = centre - options.lower * known.deviation,
+                     high = centre + options.upper * known.deviation;
         if (iteration >= options.iterations || (low <= known.lowest && known.highest <= high)) {
             return {low, high};
         }
@@ -58,12 +61,14 @@ void find_isolated(const Photometry& curve, const FluxBand& band, float sigma, R
         const float sign = y[i] > y[i - 1] ? 1 : -1;
         int sides = 0;
         for (const bool after : {false, true}) {
-            const size_t next = after ? i + 1 : i - 1, beyond = std::min<size_t>(after ? last - next : next, 2);
+            const size_t next = after ? i + 1 : i - 1,
+                         beyond = std::min<size_t>(after ? last - next : next, 2);
             float climb = 0;
             for (size_t k = 1; k <= beyond; ++k) {
                 const size_t far = after ? next + k : next - k;
                 const float step = sign * (y[next] - y[far]);
-                const bool clear = step * std::min(w[next], w[far]) > 1.5F * sigma && sign * y[next] * w[next] > 2;
+                const bool clear =
+                    step * std::min(w[next], w[far]) > 1.5F * sigma && sign * y[next] * w[next] > 2;
                 climb = std::max(climb, clear ? step : 0);
             }
             sides += climb > 0.1F * sign * (y[i] - y[next]) ? 2 : climb > 0 ? 1 : 0;
@@ -76,7 +81,8 @@ void find_isolated(const Photometry& curve, const FluxBand& band, float sigma, R
         const Floats here = load(y + i + 1), own = load(w + i + 1);
         const Floats before = (here - load(y + i)) * min(own, load(w + i));
         const Floats after = (here - load(y + i + 2)) * min(own, load(w + i + 2));
-        for_lanes(lane_bits(inside(max(min(before, after), -max(before, after))) > sigma), i + 1, examine);
+        for_lanes(lane_bits(inside(max(min(before, after), -max(before, after))) > sigma), i + 1,
+                  examine);
     });
 }
 

@@ -27,7 +27,8 @@ class Correlator {
         std::fill(data + whole_vectors<float>(size) / kWidth, data + rows, Row{});
         const float total = sum(squares);
         scale_ = total > 0 ? 1 / (total * static_cast<float>(rows * kWidth)) : 0;
-        plan_->fft.run(data, spare_.reserve(rows), re_.reserve(rows * kWidth), im_.reserve(rows * kWidth));
+        plan_->fft.run(data, spare_.reserve(rows), re_.reserve(rows * kWidth),
+                       im_.reserve(rows * kWidth));
     }
 
     // Takes one or more sorted points: all the bands in order of time, each less its own mean.
@@ -38,7 +39,9 @@ class Correlator {
         for (const Band& band : points.bands) {
             const double* value = &points.value[band.begin];
             Doubles total{};
-            for_vectors<double>(band.size, [&](size_t i, auto inside) { total += inside(load(value + i) - value[0]); });
+            for_vectors<double>(band.size, [&](size_t i, auto inside) {
+                total += inside(load(value + i) - value[0]);
+            });
             const double mean = value[0] + sum(total) / static_cast<double>(band.size);
             for_vectors<double>(band.size, [&](size_t i, auto inside) {
                 const Doubles y = inside(load(value + i) - mean);
@@ -50,11 +53,15 @@ class Correlator {
         const double scale = 1 / (highest(largest) + 1e-200);
         if (points.bands.size() == 1) {
             for (size_t i = 0; i < points.size; i += kWidth) {
-                store(x + i, narrow<float>([&](size_t k) { return load(centred + i + k) * scale; }));
+                store(x + i,
+                      narrow<float>([&](size_t k) { return load(centred + i + k) * scale; }));
             }
         } else {
-            const std::uint32_t* order = sorter_.order(points.time.data(), points.size, [&](size_t a, size_t b) { return centred[a] < centred[b]; });
-            std::transform(order, order + points.size, x, [&](size_t i) { return static_cast<float>(centred[i] * scale); });
+            const std::uint32_t* order =
+                sorter_.order(points.time.data(), points.size,
+                              [&](size_t a, size_t b) { return centred[a] < centred[b]; });
+            std::transform(order, order + points.size, x,
+                           [&](size_t i) { return static_cast<float>(centred[i] * scale); });
         }
         prepare(x, points.size);
     }
@@ -66,7 +73,8 @@ class Correlator {
 
     // sum_j x[j] x[k - j], for k from 0 to 2 size - 2. Valid until the next call.
     const float* with_reversal() {
-        return invert([](Row z) { return Row{z.re * z.re - z.im * z.im, -2 * z.re * z.im}; }, 2 * size_ - 1);
+        return invert([](Row z) { return Row{z.re * z.re - z.im * z.im, -2 * z.re * z.im}; },
+                      2 * size_ - 1);
     }
 
   private:

@@ -12,30 +12,33 @@ class EventFeatures {
     size_t leading_band = 0;
 
     // Leaves the fitter holding another shape.
-    void compute(const Photometry& curve, const Timeline& line, const LensFit& fit, LensFitter& lens, FeatureRow& row) {
+    void compute(const Photometry& curve, const Timeline& line, const LensFit& fit,
+                 LensFitter& lens, FeatureRow& row) {
         const LensShape shape(lens.best.at);
         const double excess = measure(curve, line, lens);
         half_width_ = std::max(shape.time_to(excess / 2), 1e-6);
-        ongoing = curve.last_time < fit.t0 + shape.time_to(excess / 10);
+        const double t0 = lens.best.at[0];
+        ongoing = curve.span < t0 + shape.time_to(excess / 10);
         const double gain = std::max(lens.fitter.flat_chi2 - lens.best.chi2, 0.0);
         const double true_width = shape.time_to(LensShape::excess(square(fit.u0)) / 2);
 
         row.add("t_E", fit.t_E);
         row.add("u0", fit.u0);
         row.add("half_width", half_width_);
-        row.add("width_share", half_width_ / (curve.last_time - curve.first_time + 1e-6));
+        row.add("width_share", half_width_ / (curve.span + 1e-6));
         row.add("peak_seen", excess / LensShape::excess(square(fit.u0)));
-        row.add("t0_uncertainty", std::min(fit.t0_error / true_width, 100.0));
-        row.add("t_E_uncertainty", std::min(fit.t_E_error / fit.t_E, 100.0));
-        row.add("widths_before", (fit.t0 - curve.first_time) / half_width_);
-        row.add("widths_after", (curve.last_time - fit.t0) / half_width_);
+        row.add("t0_uncertainty", std::min(fit.t0_error / true_width, 5.0));
+        row.add("t_E_uncertainty", std::min(fit.t_E_error / fit.t_E, 3.0));
+        row.add("widths_before", t0 / half_width_);
+        row.add("widths_after", (curve.span - t0) / half_width_);
         row.add("unexplained", lens.best.chi2 / (gain + 1));
-        row.add("outlier_share", static_cast<double>(fit.outliers) / static_cast<double>(curve.size));
-        band_features(curve, fit.t0, lens.fitter, row);
+        row.add("outlier_share",
+                static_cast<double>(fit.outliers) / static_cast<double>(curve.size));
+        band_features(curve, t0, lens.fitter, row);
         zone_features(shape, excess, row);
         signal_features(row);
         remainder_features(line, lens.fitter, row);
-        outburst_features(fit, gain, lens, row);
+        outburst_features(gain, lens, row);
     }
 
   private:
@@ -45,7 +48,10 @@ class EventFeatures {
     struct Sums {
         float points = 0, days = 0, ra = 0, aa = 0, rr = 0, steps = 0;
 
-        void operator+=(const Sums& o) { points += o.points, days += o.days, ra += o.ra, aa += o.aa, rr += o.rr, steps += o.steps; }
+        void operator+=(const Sums& o) {
+            points += o.points, days += o.days, ra += o.ra, aa += o.aa, rr += o.rr,
+                steps += o.steps;
+        }
     };
 
     // Fills the arrays in order of time, and returns the highest excess magnification observed.
@@ -55,7 +61,8 @@ class EventFeatures {
         float* level = band_level_.reserve(curve.padded);
         Floats top{};
         for (size_t i = 0; i < curve.padded; i += kLanes<float>) {
-            const Floats w = load(&fitter.weight[i]), a = w > 0 ? load(&fitter.profile[i]) / w : Floats{};
+            const Floats w = load(&fitter.weight[i]),
+                         a = w > 0 ? load(&fitter.profile[i]) / w : Floats{};
             store(level + i, a);
             top = max(top, a);
         }
@@ -65,13 +72,17 @@ class EventFeatures {
         for (size_t b = 0; b < curve.bands.size(); ++b) {
             const FluxBand& band = curve.bands[b];
             const float* r = &fitter.residual[band.begin];
-            const float steps = trimmed_mean<float>(band.size - 1, [&](size_t i) { return abs(load(r + i + 1) - load(r + i)); });
+            const float steps = trimmed_mean<float>(
+                band.size - 1, [&](size_t i) { return abs(load(r + i + 1) - load(r + i)); });
             // A band of a few points is fitted too well to show its own noise.
             const float own = steps * kSigmaPerMeanAbsolute / std::numbers::sqrt2_v<float>;
-            const float noise = own + 4 / static_cast<float>(band.size + 4) * std::max(1 - own, 0.F) + 1e-3F;
+            const float noise =
+                own + 4 / static_cast<float>(band.size + 4) * std::max(1 - own, 0.F) + 1e-3F;
             // A band that misses the peak has a wild source flux, so it is shrunk towards zero.
             const BandFit& fitted = fitter.bands[b];
-            const float source = fitted.source * excess / (1 + 0.05F * square(excess) * fitted.weights / (static_cast<float>(band.size) * fitted.leverage));
+            const float source = fitted.source * excess /
+                                 (1 + 0.05F * square(excess) * fitted.weights /
+                                          (static_cast<float>(band.size) * fitted.leverage));
             for (size_t i = band.begin; i < band.end(); i += kLanes<float>) {
                 store(residual + i, load(&fitter.residual[i]) / noise);
                 store(height + i, load(&fitter.weight[i]) * (std::max(source, 0.F) / noise));
@@ -79,7 +90,9 @@ class EventFeatures {
             }
         }
         const auto ordered = [&](const float* from, Buffer<float>& to) {
-            in_time_order(curve, line.order, [&](size_t i) { return load(from + i); }, to.reserve(size_ + 1), spare_);
+            in_time_order(
+                curve, line.order, [&](size_t i) { return load(from + i); }, to.reserve(size_ + 1),
+                spare_);
         };
         ordered(residual, residual_);
         ordered(height, height_);
@@ -91,8 +104,26 @@ class EventFeatures {
         return excess;
     }
 
-    void band_features(const Photometry& curve, double t0, const ShapeFitter& fitter, FeatureRow& row) {
-        float total = 1e-6F, first = 0, second = 0, against = 0, covering = 0, silent = 0, colour = 0, colour_weight = 1e-6F, colour_sum = 0;
+    // Whether the bands differ in how much of some pattern their residuals hold.
+    struct Disagreement {
+        float chi2 = 0, total = 0, weight = 1e-6F;
+
+        void add(Floats residual_by_pattern, Floats pattern_squared) {
+            chi2 += square(sum(residual_by_pattern)) / (sum(pattern_squared) + 1e-6F);
+            total += sum(residual_by_pattern);
+            weight += sum(pattern_squared);
+        }
+        void report(const char* name, size_t bands, FeatureRow& row) const {
+            const float excess = bands > 1 ? std::max(chi2 - square(total) / weight, 0.F) : 0;
+            row.add(name, "_significance", std::sqrt(excess / static_cast<float>(bands)));
+            row.add(name, "_size", std::sqrt(excess / (weight + 1)));
+        }
+    };
+
+    void band_features(const Photometry& curve, double t0, const ShapeFitter& fitter,
+                       FeatureRow& row) {
+        float total = 1e-6F, first = 0, second = 0, against = 0, covering = 0, silent = 0;
+        Disagreement lag, width;
         leading_band = 0;
         for (size_t b = 0; b < curve.bands.size(); ++b) {
             const BandFit& band = fitter.bands[b];
@@ -102,31 +133,29 @@ class EventFeatures {
             second = std::max(second, std::min(first, gain));
             leading_band = gain > first ? b : leading_band;
             first = std::max(first, gain);
-            // A band that peaks later than the others leaves residuals that are odd about t0.
-            Floats top{}, rx{}, xx{};
-            const FluxBand& span = curve.bands[b];
-            for (size_t i = span.begin; i < span.end(); i += kLanes<float>) {
+            // A band that peaks late leaves residuals that are odd about t0; a wide one, even.
+            Floats top{}, odd{}, even{}, squares{};
+            for (size_t i = curve.bands[b].begin; i < curve.bands[b].end(); i += kLanes<float>) {
                 const Floats level = load(&band_level_[i]);
-                const Floats x = load(&band_height_[i]) * level * (1 - level);
-                const Floats odd = curve.since(t0, i) > 0 ? x : -x;
+                const Floats flank = load(&band_height_[i]) * level * (1 - level),
+                             product = flank * load(&band_residual_[i]);
                 top = max(top, level);
-                rx += odd * load(&band_residual_[i]);
-                xx += x * x;
+                odd += curve.since(t0, i) > 0 ? product : -product;
+                even += product;
+                squares += flank * flank;
             }
             covering += highest(top) > 0.5F ? 1 : 0;
             silent += highest(top) > 0.5F && gain < 4 ? 1 : 0;
-            colour += square(sum(rx)) / (sum(xx) + 1e-6F);
-            colour_sum += sum(rx);
-            colour_weight += sum(xx);
+            lag.add(odd, squares);
+            width.add(even, squares);
         }
-        colour = curve.bands.size() > 1 ? std::max(colour - square(colour_sum) / colour_weight, 0.F) : 0;
         row.add("bands_at_peak", covering);
         row.add("bands_silent", silent);
         row.add("second_band", std::sqrt(second));
         row.add("second_band_share", second / total);
         row.add("band_against", std::sqrt(against));
-        row.add("colour_significance", std::sqrt(colour / static_cast<float>(curve.bands.size())));
-        row.add("colour_size", std::sqrt(colour / (colour_weight + 1)));
+        lag.report("band_lag", curve.bands.size(), row);
+        width.report("band_width", curve.bands.size(), row);
     }
 
     Sums sums_over(size_t begin, size_t end) const {
@@ -143,9 +172,13 @@ class EventFeatures {
 
     void zone_features(const LensShape& shape, double excess, FeatureRow& row) {
         static constexpr std::array<double, 4> kLevels{0.02, 0.1, 0.35, 0.7};
-        static constexpr std::array<const char*, kZones> kNames{"before", "early_tail", "early_wing", "early_flank", "early_core", "late_core", "late_flank", "late_wing", "late_tail", "after"};
+        static constexpr std::array<const char*, kZones> kNames{
+            "before",    "early_tail", "early_wing", "early_flank", "early_core",
+            "late_core", "late_flank", "late_wing",  "late_tail",   "after"};
         const auto first_after = [&](double since) {
-            return static_cast<size_t>(std::upper_bound(since_.data(), since_.data() + size_, static_cast<float>(since)) - since_.data());
+            return static_cast<size_t>(
+                std::upper_bound(since_.data(), since_.data() + size_, static_cast<float>(since)) -
+                since_.data());
         };
         edges_[0] = 0;
         edges_[kZones / 2] = first_after(0);
@@ -180,8 +213,10 @@ class EventFeatures {
         const auto rate = static_cast<float>(1 / half_width_);
         const float per_span = 1 / (since_[size_ - 1] - since_[0] + 1e-6F);
         for_vectors<float>(size_, [&](size_t i, auto inside) {
-            const Floats a = inside(load(&height_[i])), r = inside(load(&residual_[i])), since = inside(load(&since_[i]));
-            const Floats signal = a * inside(load(&level_[i])), z = clamp(since * rate, -1e4F, 1e4F);
+            const Floats a = inside(load(&height_[i])), r = inside(load(&residual_[i])),
+                         since = inside(load(&since_[i]));
+            const Floats signal = a * inside(load(&level_[i])),
+                         z = clamp(since * rate, -1e4F, 1e4F);
             // Odd about t0 like the shape's own slope, but reaching further into the wings.
             const Floats odd = signal * z / sqrt(4 + z * z), t = clamp(since * per_span, -100, 100);
             energy += signal * signal;
@@ -223,11 +258,12 @@ class EventFeatures {
         float flares = 0, top = 0;
         const float tall = line.windows.levels()[0].highest / 2;
         for_vectors<float>(size_, [&](size_t first, auto inside) {
-            for_lanes(lane_bits(inside(load(&line.signal[first])) > std::max(0.3F * tall, 4.F)), first, [&](size_t i) {
-                const bool away = i < edges_[2] || i >= edges_[kZones - 2];
-                flares += away && fitter.weight[line.position(i)] == 0 ? 1 : 0;
-                top = std::max(top, away ? line.signal[i] : 0);
-            });
+            for_lanes(lane_bits(inside(load(&line.signal[first])) > std::max(0.3F * tall, 4.F)),
+                      first, [&](size_t i) {
+                          const bool away = i < edges_[2] || i >= edges_[kZones - 2];
+                          flares += away && fitter.weight[line.position(i)] == 0 ? 1 : 0;
+                          top = std::max(top, away ? line.signal[i] : 0);
+                      });
         });
         row.add("second_bump", bump.significance(bump.highest));
         row.add("second_bump_share", bump.significance(bump.highest) / (significance_ + 1));
@@ -236,17 +272,31 @@ class EventFeatures {
         row.add("deepest_dip", -dip.significance(dip.lowest));
         row.add("deepest_dip_share", -dip.significance(dip.lowest) / (significance_ + 1));
         row.add("dip_depth", -windows_.levels()[0].lowest / (2 * peak_ + 1));
+        Floats high{}, low{}, cubes{};
+        for_vectors<float>(size_, [&](size_t i, auto /*inside*/) {
+            const Floats v = clamp(load(smooth + i), -10, 10);
+            high = v > 2.5F ? high + 1 : high;
+            low = v < -2.5F ? low + 1 : low;
+            cubes += v * v * v;
+        });
+        row.add("high_elsewhere", sum(high));
+        row.add("low_elsewhere", sum(low));
+        row.add("skew_elsewhere", sum(cubes) / std::sqrt(static_cast<float>(size_)));
         row.add("flares", flares);
         row.add("flare_height", top / (tall + 1));
     }
 
-    void outburst_features(const LensFit& fit, double gain, LensFitter& lens, FeatureRow& row) const {
+    void outburst_features(double gain, LensFitter& lens, FeatureRow& row) const {
         const double width = std::clamp(std::log(half_width_), -5.0, 8.0);
-        const double t0 = fit.t0 + std::clamp(0.0, static_cast<double>(since_[0]), static_cast<double>(since_[size_ - 1]));
-        Trial burst = lens.fitter.evaluate<OutburstShape>({t0 - 0.2 * half_width_, width - 0.6, width});
-        lens.fitter.improve<OutburstShape>(burst, 10, 0.2);
-        const double better = lens.best.chi2 - burst.chi2, in_event = static_cast<double>(edges_[kZones - 2] - edges_[2]);
-        const double scatter = std::min(lens.best.chi2, burst.chi2) / static_cast<double>(size_) + 1e-3;
+        const double t0 = lens.best.at[0] + std::clamp(0.0, static_cast<double>(since_[0]),
+                                                       static_cast<double>(since_[size_ - 1]));
+        Trial burst =
+            lens.fitter.evaluate<OutburstShape>({t0 - 0.2 * half_width_, width - 0.6, width});
+        lens.fitter.improve<OutburstShape>(burst, 20, 0.1);
+        const double better = lens.best.chi2 - burst.chi2,
+                     in_event = static_cast<double>(edges_[kZones - 2] - edges_[2]);
+        const double scatter =
+            std::min(lens.best.chi2, burst.chi2) / static_cast<double>(size_) + 1e-3;
         row.add("outburst_gain", better / scatter);
         row.add("outburst_gain_share", better / (gain + 1));
         row.add("outburst_gain_per_point", better / scatter / (in_event + 3));

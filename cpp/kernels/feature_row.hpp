@@ -30,7 +30,9 @@ class FeatureRow {
     const float* data() const { return values_.data(); }
 
   private:
-    [[gnu::noinline]] void record(const char* prefix, const char* name) { names_->push_back(std::string(prefix) + name); }
+    [[gnu::noinline]] void record(const char* prefix, const char* name) {
+        names_->push_back(std::string(prefix) + name);
+    }
 
     alignas(64) std::array<float, kCapacity> values_{};
     size_t size_ = 0;

@@ -30,8 +30,12 @@ class Committee {
     static constexpr float kMostDeviations = 6;
 
     // Every layer but the last has the activation.
-    Committee(const Inputs& inputs, std::span<const LayerView> layers, size_t members, Activation activation)
-        : inputs_(inputs.mean.size()), members_(members), activation_(activation), compress_(!inputs.softness.empty()) {
+    Committee(const Inputs& inputs, std::span<const LayerView> layers, size_t members,
+              Activation activation)
+        : inputs_(inputs.mean.size()),
+          members_(members),
+          activation_(activation),
+          compress_(!inputs.softness.empty()) {
         for (std::vector<float>* column : {&mean_, &scale_, &hardness_}) {
             column->resize(whole_vectors<float>(inputs_));
         }
@@ -67,7 +71,8 @@ class Committee {
         const float* from = input;
         for (size_t depth = 0; depth < layers_.size(); ++depth) {
             const bool last = depth + 1 == layers_.size();
-            float* to = last ? result : scratch.hidden[depth % 2].reserve(members_ * Rows * widest_);
+            float* to =
+                last ? result : scratch.hidden[depth % 2].reserve(members_ * Rows * widest_);
             for (size_t m = 0; m < members_; ++m) {
                 const size_t own = m * Rows * widest_;
                 forward<Rows>(layers_[depth], m, depth == 0 ? from : from + own, to + own, last);
@@ -87,12 +92,16 @@ class Committee {
     };
 
     Layer pack(const LayerView& view, size_t inputs) {
-        Layer layer{(inputs + kChains - 1) / kChains * kChains, view.outputs, whole_vectors<float>(view.outputs) / kWidth, {}};
+        Layer layer{(inputs + kChains - 1) / kChains * kChains,
+                    view.outputs,
+                    whole_vectors<float>(view.outputs) / kWidth,
+                    {}};
         layer.packed.resize(members_ * layer.vectors * (layer.inputs + 1));
         weights_ += layer.packed.size() * kWidth;
         for (size_t m = 0; m < members_; ++m) {
             for (size_t o = 0; o < view.outputs; ++o) {
-                Floats* column = &layer.packed[(m * layer.vectors + o / kWidth) * (layer.inputs + 1)];
+                Floats* column =
+                    &layer.packed[(m * layer.vectors + o / kWidth) * (layer.inputs + 1)];
                 column[0][o % kWidth] = view.bias[m * view.outputs + o];
                 for (size_t i = 0; i < inputs; ++i) {
                     column[i + 1][o % kWidth] = view.weight[(m * view.outputs + o) * inputs + i];
@@ -115,19 +124,25 @@ class Committee {
     }
 
     template <size_t Rows>
-    LCACCEL_INLINE void forward(const Layer& layer, size_t member, const float* from, float* to, bool last) const {
+    LCACCEL_INLINE void forward(const Layer& layer, size_t member, const float* from, float* to,
+                                bool last) const {
         const size_t stride = widest_, inputs = layer.inputs;
         for (size_t v = 0; v < layer.vectors; ++v) {
             const Floats* column = &layer.packed[(member * layer.vectors + v) * (inputs + 1)];
             std::array<std::array<Floats, kChains>, Rows> partial{};
             for (size_t i = 0; i < inputs; i += kChains) {
                 unroll<kChains * Rows>([&](size_t k) {
-                    partial[k % Rows][k / Rows] += column[1 + i + k / Rows] * from[k % Rows * stride + i + k / Rows];
+                    partial[k % Rows][k / Rows] +=
+                        column[1 + i + k / Rows] * from[k % Rows * stride + i + k / Rows];
                 });
             }
             unroll<Rows>([&](size_t r) {
-                const Floats y = (partial[r][0] + partial[r][1]) + (partial[r][2] + partial[r][3]) + column[0];
-                store(to + r * stride + v * kWidth, last ? y : activation_ == Activation::relu ? max(Floats{}, y) : logistic(y));
+                const Floats y =
+                    (partial[r][0] + partial[r][1]) + (partial[r][2] + partial[r][3]) + column[0];
+                store(to + r * stride + v * kWidth, last ? y
+                                                    : activation_ == Activation::relu
+                                                        ? max(Floats{}, y)
+                                                        : logistic(y));
             });
         }
     }

@@ -23,7 +23,8 @@ class PaperFeatures {
             n_above = v > 0 ? n_above + 1 : n_above;
             n_below = v < 0 ? n_below + 1 : n_below;
         });
-        const float ratio = (sum(above) / std::max(sum(n_above), 1.F) + 1e-6F) / (sum(below) / std::max(sum(n_below), 1.F) + 1e-6F);
+        const float ratio = (sum(above) / std::max(sum(n_above), 1.F) + 1e-6F) /
+                            (sum(below) / std::max(sum(n_below), 1.F) + 1e-6F);
 
         correlator_.prepare(y, n);
         const float* acf = correlator_.with_itself();
@@ -36,10 +37,12 @@ class PaperFeatures {
         });
         const float* mirror = correlator_.with_reversal();
         Floats symmetry = splat(-1.F);
-        for_vectors<float>(2 * n - 1, [&](size_t i, auto inside) { symmetry = max(symmetry, inside(load(mirror + i), -1)); });
+        for_vectors<float>(2 * n - 1, [&](size_t i, auto inside) {
+            symmetry = max(symmetry, inside(load(mirror + i), -1));
+        });
 
         row.add("x1", highest(peak));
-        row.add("x2", logistic(std::min(ratio, 100.F) / 4));
+        row.add("x2", logistic(ratio));
         row.add("x3", highest(symmetry));
         row.add("x4", logistic(4 * mean_frequency()));
         row.add("x5", std::sqrt(sum(moment) / (sum(area) + 0.5F)) / static_cast<float>(n));
@@ -67,7 +70,7 @@ class PaperFeatures {
         kept_.bands.assign(1, Band{0, n, 0, false});
     }
 
-    // As a share of the mean Nyquist frequency, weighted by the square of the power.
+    // As a share of the mean Nyquist frequency, weighted by the power.
     float mean_frequency() {
         const size_t n = kept_.size;
         const double span = kept_.time[n - 1] - kept_.time[0];
@@ -76,7 +79,7 @@ class PaperFeatures {
         const float* power = periodogram_.power({step, step, n}, {.fit_mean = false});
         Floats total{}, moment{};
         for_vectors<float>(n, [&](size_t i, auto inside) {
-            const Floats weight = square(inside(load(power + i)));
+            const Floats weight = inside(load(power + i));
             total += weight;
             moment += weight * (lane_numbers<float>() + static_cast<float>(i + 1));
         });

@@ -23,7 +23,9 @@ struct Frequencies {
     size_t count = 0;
     const double* listed = nullptr;  // ascending; if given, it stands in for first and step
 
-    double operator[](size_t k) const { return listed != nullptr ? listed[k] : first + static_cast<double>(k) * step; }
+    double operator[](size_t k) const {
+        return listed != nullptr ? listed[k] : first + static_cast<double>(k) * step;
+    }
     Frequencies part(size_t begin, size_t size) const {
         return {(*this)[begin], step, size, listed != nullptr ? listed + begin : nullptr};
     }
@@ -38,43 +40,59 @@ struct PeriodogramOptions {
 
 class Periodogram {
   public:
-    // Takes one or more points, in any order. Each band loses its own weighted mean.
-    void prepare(const Points& points) {
+    // Takes one or more points, in any order, and overwrites them. Each band loses its own mean.
+    void prepare(Points& points) {
         size_ = points.size;
-        const size_t padded = whole_vectors<float>(size_);
-        double* w = weight_.reserve(padded);
-        double* wy = weighted_.reserve(padded);
-        double* t = time_.reserve(padded);
-        Doubles weights{}, squares{};
+        double* const t = points.time.data();
+        double* const w = points.error.data();
+        double* const wy = points.value.data();
+        const double origin = t[size_ / 2];
+        double total = 0;
+        Doubles squares{}, reach{};
         for (const Band& band : points.bands) {
-            const double* value = &points.value[band.begin];
-            const double* error = &points.error[band.begin];
-            const double mean = weighted_mean(points, band);
+            const double first = wy[band.begin];
             // Beside other bands, one with no errors is weighted by its scatter.
-            const double scatter = band.has_errors || points.bands.size() == 1 ? 1 : moments(value, band.size, value[0]).deviation;
-            const double scale = scatter > 1e-100 ? 1 / square(scatter) : 1e-200;
-            for_vectors<double>(band.size, [&](size_t i, auto inside) {
-                const Doubles weight = inside(scale / square(load(error + i))), y = inside(load(value + i) - mean);
-                const size_t at = band.begin + i;
-                const auto own = inside(splat(1.0)) > 0;  // the lanes past it are another band's
-                store(w + at, own ? weight : load(w + at));
-                store(wy + at, own ? weight * y : load(wy + at));
+            const double scatter = band.has_errors || points.bands.size() == 1
+                                       ? 1
+                                       : moments(wy + band.begin, band.size, first).deviation;
+            const Doubles even = splat(scatter > 1e-100 ? 1 / square(scatter) : 1e-200);
+            // The lanes past the band's end hold another band, or else become zero.
+            const bool is_last = band.begin + band.size == size_;
+            const auto replace = [&](double* at, Doubles v, auto inside) {
+                store(at, is_last ? v : inside(splat(1.0)) > 0 ? v : load(at));
+            };
+            Doubles weights{}, shift{};
+            for_vectors<double>(band.size, [&](size_t k, auto inside) {
+                const size_t i = band.begin + k;
+                const Doubles weight = inside(band.has_errors ? 1 / square(load(w + i)) : even);
+                replace(w + i, weight, inside);
                 weights += weight;
-                squares += weight * y * y;
+                shift += weight * inside(load(wy + i) - first);
             });
+            const double mean = first + sum(shift) / sum(weights);
+            for_vectors<double>(band.size, [&](size_t k, auto inside) {
+                const size_t i = band.begin + k;
+                const Doubles y = inside(load(wy + i) - mean), weighted = inside(load(w + i)) * y;
+                const Doubles since = inside(load(t + i) - origin);
+                replace(wy + i, weighted, inside);
+                replace(t + i, since, inside);
+                squares += weighted * y;
+                reach = max(reach, abs(since));
+            });
+            total += sum(weights);
         }
-        const double total = sum(weights), origin = points.time[size_ / 2];
+        const size_t zeroed = points.bands.size() == 1 ? whole_vectors<double>(size_) : size_;
+        for (double* column : {t, w, wy}) {
+            for (size_t i = zeroed; i < whole_vectors<float>(size_); i += kLanes<double>) {
+                store(column + i, Doubles{});
+            }
+        }
+        time_ = t;
+        weight_ = w;
+        weighted_ = wy;
         chi2_ = sum(squares);
-        const double unit = chi2_ > 0 ? 1 / (std::sqrt(chi2_) * std::sqrt(total)) : 0, share = 1 / total;
-        Doubles reach{};
-        for (size_t i = 0; i < padded; i += kLanes<double>) {
-            const auto inside = lane_numbers<double>() + static_cast<double>(i) < static_cast<double>(size_);
-            const Doubles since = inside ? load(&points.time[i]) - origin : Doubles{};
-            store(t + i, since);
-            store(w + i, inside ? load(w + i) * share : Doubles{});
-            store(wy + i, inside ? load(wy + i) * unit : Doubles{});
-            reach = max(reach, abs(since));
-        }
+        weight_scale_ = 1 / total;
+        weighted_scale_ = chi2_ > 0 ? 1 / (std::sqrt(chi2_) * std::sqrt(total)) : 0;
         reach_ = highest(reach);
         time_error_ = (std::abs(origin) + reach_) * std::numeric_limits<double>::epsilon();
     }
@@ -86,9 +104,11 @@ class Periodogram {
             return power;
         }
         options_ = options;
-        const double turns = reach_ * std::max(std::abs(frequencies[0]), std::abs(frequencies[frequencies.count - 1]));
+        const double turns = reach_ * std::max(std::abs(frequencies[0]),
+                                               std::abs(frequencies[frequencies.count - 1]));
         if (!(chi2_ > 0) || reach_ < 1e-100 || !(turns < kMostTurns) || !std::isfinite(chi2_)) {
-            std::fill_n(power, frequencies.count, turns < kMostTurns && std::isfinite(chi2_) ? 0 : kNan<float>);
+            std::fill_n(power, frequencies.count,
+                        turns < kMostTurns && std::isfinite(chi2_) ? 0 : kNan<float>);
             return power;
         }
         direct_allowance_ = 30'000'000 + 32 * (size_ + frequencies.count);
@@ -105,21 +125,29 @@ class Periodogram {
 
     // As many frequencies as fit a mesh in the cache, or as make it worth spreading the points.
     Frequencies next_chunk(const Frequencies& all, size_t begin) const {
-        const size_t cells = std::clamp<size_t>(std::bit_ceil(3 * size_), 8192, 1 << 20), most = cells * 2 / 3 - 32;
+        const size_t cells = std::clamp<size_t>(std::bit_ceil(3 * size_), 8192, 1 << 20),
+                     most = cells * 2 / 3 - 32;
         const size_t left = all.count - begin;
         if (all.listed == nullptr) {
             const size_t chunks = (left + most - 1) / most;
             return all.part(begin, (left + chunks - 1) / chunks);
         }
-        const double last = all[begin] + static_cast<double>(most) * PhasorSums<float>::dense_step(2 * reach_);
+        const double last =
+            all[begin] + static_cast<double>(most) * PhasorSums<float>::dense_step(reach_);
         const double* from = all.listed + begin;
-        return all.part(begin, static_cast<size_t>(std::upper_bound(from + 1, from + std::min(left, 4 * most), last) - from));
+        return all.part(
+            begin, static_cast<size_t>(
+                       std::upper_bound(from + 1, from + std::min(left, 4 * most), last) - from));
     }
 
     void solve(const Frequencies& chunk, float* power) {
         const double range = chunk[chunk.count - 1] - chunk[0];
-        const size_t modes = chunk.listed != nullptr ? static_cast<size_t>(6 * reach_ * range) + chunk.count : chunk.count;
-        const auto direct_is_cheaper = [&](size_t count, size_t cost) { return count * (size_ + 40) <= cost * (size_ + modes + 40); };
+        const size_t modes = chunk.listed != nullptr
+                                 ? static_cast<size_t>(6 * reach_ * range) + chunk.count
+                                 : chunk.count;
+        const auto direct_is_cheaper = [&](size_t count, size_t cost) {
+            return count * (size_ + 40) <= cost * (size_ + modes + 40);
+        };
         checkpoint(size_ + modes);
         doubtful_.clear();
         if (direct_is_cheaper(chunk.count, 4)) {
@@ -146,31 +174,30 @@ class Periodogram {
     }
 
     template <class T>
-    struct Sums {
-        PhasorSums<T> once, twice;
-    };
-
-    template <class T>
-    void solve_on_mesh(Sums<T>& sums, const Frequencies& chunk, float* power) {
+    void solve_on_mesh(PhasorSums<T>& sums, const Frequencies& chunk, float* power) {
         using V = Vec<T>;
         const bool fit_mean = options_.fit_mean;
-        const typename PhasorSums<T>::Sources once{time_.data(), size_, {weighted_.data(), fit_mean ? weight_.data() : nullptr}};
-        const typename PhasorSums<T>::Sources twice{time_.data(), size_, {weight_.data(), nullptr}};
+        const typename PhasorSums<T>::Sources sources{
+            time_,
+            size_,
+            {weight_, weighted_, weight_},
+            {weight_scale_, weighted_scale_, weight_scale_},
+            fit_mean ? 3U : 2U};
         if (chunk.listed != nullptr) {
-            sums.once.at_frequencies(once, reach_, chunk.listed, 1, chunk.count);
-            sums.twice.at_frequencies(twice, reach_, chunk.listed, 2, chunk.count);
+            sums.at_frequencies(sources, reach_, chunk.listed, chunk.count);
         } else {
-            sums.once.on_grid(once, chunk.first, chunk.step, chunk.count);
-            sums.twice.on_grid(twice, 2 * chunk.first, 2 * chunk.step, chunk.count);
+            sums.on_grid(sources, chunk.first, chunk.step, chunk.count);
         }
         constexpr bool single = std::is_same_v<T, float>;
         constexpr T least = single ? T(0.05) : T(1e-8);
         const bool standard = options_.normalization == Normalization::standard;
         // "model" and "log" divide by what the fit leaves, so a near-perfect fit needs precision.
-        const T most = standard || options_.normalization == Normalization::psd ? 2 : single ? T(0.9) : T(1 - 1e-8);
+        const T most = standard || options_.normalization == Normalization::psd ? 2
+                       : single                                                 ? T(0.9)
+                                                                                : T(1 - 1e-8);
         for_vectors<T>(chunk.count, [&](size_t k, auto inside) {
-            const Complex<V> h = sums.once.at(0, k), mean = fit_mean ? sums.once.at(1, k) : Complex<V>{};
-            const Complex<V> q = sums.twice.at(0, k) - mean * mean, h2 = h * h;
+            const Complex<V> h = sums.at(1, k), mean = fit_mean ? sums.at(2, k) : Complex<V>{};
+            const Complex<V> q = sums.at(0, k) - mean * mean, h2 = h * h;
             const V p = 1 - mean.norm(), determinant = p * p - q.norm();
             V result = 2 * (p * h.norm() - q.re * h2.re - q.im * h2.im) / determinant;
             V margin = min(determinant - least * p, p - least);
@@ -198,11 +225,15 @@ class Periodogram {
         for (size_t i = 0; i < size_; i += kLanes<double>) {
             auto [u, v] = versine_sine(wrap(load(&time_[i]) * frequency));
             u = options_.fit_mean ? u : 1 - u;
-            const Doubles wu = load(&weight_[i]) * u, wv = load(&weight_[i]) * v, wy = load(&weighted_[i]);
-            su += wu, sv += wv, suu += wu * u, svv += wv * v, suv += wu * v, syu += wy * u, syv += wy * v;
+            const Doubles w = load(&weight_[i]) * weight_scale_, wu = w * u, wv = w * v,
+                          wy = load(&weighted_[i]) * weighted_scale_;
+            su += wu, sv += wv, suu += wu * u, svv += wv * v, suv += wu * v, syu += wy * u,
+                syv += wy * v;
         }
-        const double mean_u = options_.fit_mean ? sum(su) : 0, mean_v = options_.fit_mean ? sum(sv) : 0;
-        const double noise = square(2 * std::numbers::pi * frequency * time_error_), raw_u = sum(suu), raw_v = sum(svv);
+        const double mean_u = options_.fit_mean ? sum(su) : 0,
+                     mean_v = options_.fit_mean ? sum(sv) : 0;
+        const double noise = square(2 * std::numbers::pi * frequency * time_error_),
+                     raw_u = sum(suu), raw_v = sum(svv);
         struct Term {
             double variance, projection, floor;
         };
@@ -216,7 +247,8 @@ class Periodogram {
         }
         const double covariance = sum(suv) - mean_u * mean_v, slope = covariance / a.variance;
         const double rest = b.variance - slope * covariance;
-        const double second = rest > b.floor ? square(b.projection - slope * a.projection) / rest : 0;
+        const double second =
+            rest > b.floor ? square(b.projection - slope * a.projection) / rest : 0;
         return std::min(square(a.projection) / a.variance + second, 1.0);
     }
 
@@ -230,13 +262,14 @@ class Periodogram {
         }
     }
 
-    Buffer<double> time_, weight_, weighted_;
+    const double *time_ = nullptr, *weight_ = nullptr, *weighted_ = nullptr;
     Buffer<float> power_;
-    Sums<float> single_;
-    Sums<double> double_;
+    PhasorSums<float> single_;
+    PhasorSums<double> double_;
     std::vector<size_t> doubtful_;
     PeriodogramOptions options_;
     size_t size_ = 0, direct_allowance_ = 0;
+    double weight_scale_ = 0, weighted_scale_ = 0;  // which normalise weight_ and weighted_
     double chi2_ = 0, reach_ = 0, time_error_ = 0;
 };
 
@@ -246,11 +279,13 @@ inline void highest_peaks(const float* power, size_t count, std::span<std::int64
     float least = 0;
     for_vectors<float>(count, [&](size_t first, auto inside) {
         for_lanes(lane_bits(inside(load(power + first)) > least), first, [&](size_t k) {
-            if (power[k] <= least || (k > 0 && power[k - 1] >= power[k]) || (k + 1 < count && power[k + 1] > power[k])) {
+            if (power[k] <= least || (k > 0 && power[k - 1] >= power[k]) ||
+                (k + 1 < count && power[k + 1] > power[k])) {
                 return;
             }
             size_t place = peaks.size() - 1;
-            for (; place > 0 && (peaks[place - 1] < 0 || power[peaks[place - 1]] < power[k]); --place) {
+            for (; place > 0 && (peaks[place - 1] < 0 || power[peaks[place - 1]] < power[k]);
+                 --place) {
                 peaks[place] = peaks[place - 1];
             }
             peaks[place] = static_cast<std::int64_t>(k);

@@ -1,5 +1,9 @@
 // A curve in the form that the searches work on: float fluxes above each band's median, in units
 // of that band's noise. The flux's scale and offset, and the errors' scale, drop out here.
+//
+// A fit to a degenerate curve magnifies rounding. So a change of units, of epoch or of the bands'
+// names should leave the very same floats here, and nearly always does: they are narrowed last,
+// the times are rounded to a second or less, and the bands are ordered by their own data.
 #pragma once
 
 #include "kernels/points.hpp"
@@ -11,11 +15,10 @@ namespace lcaccel {
 inline constexpr double kZeroPoint = 22;
 
 struct FluxBand {
-    Band source;            // its place in the Points
-    size_t begin = 0;       // its place here: a whole number of vectors, with weight 0 past `size`
+    Band source;       // its place in the Points
+    size_t begin = 0;  // its place here: a whole number of vectors, with weight 0 past `size`
     size_t size = 0;
-    double median = 0;      // in the input's units
-    double unit = 0;        // as a flux, or for magnitudes as a share of the median's flux
+    double median = 0, unit = 0;  // the input's flux is median + unit * flux
     float error_scale = 0;  // point-to-point noise over the stated errors; 0 if there are none
 
     size_t end() const { return begin + whole_vectors<float>(size); }
@@ -25,11 +28,11 @@ class Photometry {
   public:
     static constexpr size_t kLeastInBand = 3;  // fewer cannot show both a baseline and a change
 
-    Buffer<double> time;
+    Buffer<double> time;         // from `epoch`, the first
     Buffer<float> flux, weight;  // weight is one over the error, and typically 1
     std::vector<FluxBand> bands;
     size_t size = 0, padded = 0;
-    double first_time = 0, last_time = 0;
+    double epoch = 0, span = 0;
     bool varies = false;
 
     // Takes sorted points.
@@ -37,16 +40,26 @@ class Photometry {
         bands.clear();
         size = padded = 0;
         varies = false;
-        first_time = kInfinity<double>;
-        last_time = -kInfinity<double>;
+        epoch = kInfinity<double>;
+        double last = -kInfinity<double>;
         for (const Band& band : points.bands) {
             if (band.size >= kLeastInBand) {
-                padded = bands.emplace_back(FluxBand{band, padded, band.size}).end();
-                size += band.size;
-                first_time = std::min(first_time, points.time[band.begin]);
-                last_time = std::max(last_time, points.time[band.begin + band.size - 1]);
+                bands.push_back({band, 0, band.size});
+                epoch = std::min(epoch, points.time[band.begin]);
+                last = std::max(last, points.time[band.begin + band.size - 1]);
             }
         }
+        order_bands(points);
+        for (FluxBand& band : bands) {
+            band.begin = padded;
+            padded = band.end();
+            size += band.size;
+        }
+        // Adding and subtracting this rounds to 2^-16 days, or less for a span under 1024 days.
+        span = bands.empty() ? 0 : last - epoch;
+        const auto exponent = std::bit_cast<std::uint64_t>(std::min(span, 1024.0)) >> 52 << 52;
+        rounder_ = 0x1.8p26 * std::bit_cast<double>(exponent);
+        span = (span + rounder_) - rounder_;
         time.reserve(padded);
         flux.reserve(padded);
         weight.reserve(padded);
@@ -57,9 +70,9 @@ class Photometry {
         }
     }
 
-    // The times of the vector of points at i, from an epoch.
-    LCACCEL_INLINE Floats since(double epoch, size_t i) const {
-        return narrow<float>([&](size_t k) { return load(&time[i + k]) - epoch; });
+    // The times of the vector of points at i, less `origin`.
+    LCACCEL_INLINE Floats since(double origin, size_t i) const {
+        return narrow<float>([&](size_t k) { return load(&time[i + k]) - origin; });
     }
 
     // The positions of the points of all bands in order of time, or null for a single band.
@@ -71,54 +84,70 @@ class Photometry {
         std::uint32_t* position = positions_.reserve(size);
         for (size_t at = 0; const FluxBand& band : bands) {
             std::copy_n(&time[band.begin], band.size, key + at);
-            std::iota(position + at, position + at + band.size, static_cast<std::uint32_t>(band.begin));
+            std::iota(position + at, position + at + band.size,
+                      static_cast<std::uint32_t>(band.begin));
             at += band.size;
         }
         // Ties go by significance, so that the order of the bands has no effect.
         const auto signal = [&](size_t i) { return flux[position[i]] * weight[position[i]]; };
-        const std::uint32_t* order = sorter_.order(key, size, [&](size_t a, size_t b) { return signal(a) < signal(b); });
-        std::transform(order, order + size, order_.reserve(size), [&](size_t i) { return position[i]; });
+        const std::uint32_t* order =
+            sorter_.order(key, size, [&](size_t a, size_t b) { return signal(a) < signal(b); });
+        std::transform(order, order + size, order_.reserve(size),
+                       [&](size_t i) { return position[i]; });
         return order_.data();
     }
 
-    // A band's flux, in the input's units or for magnitudes at kZeroPoint, is offset + scale * flux.
-    static std::pair<double, double> offset_and_scale(const FluxBand& band, bool is_mag) {
-        const double median = is_mag ? std::pow(10.0, -0.4 * (band.median - kZeroPoint)) : band.median;
-        return {median, is_mag ? median * band.unit : band.unit};
+  private:
+    void order_bands(const Points& points) {
+        const auto key = [&](const FluxBand& band) {
+            const double* t = &points.time[band.source.begin];
+            const double* v = &points.value[band.source.begin];
+            const double step = std::abs(v[1] - v[0]);
+            return std::tuple(band.size, t[0], t[band.size - 1],
+                              step / (step + std::abs(v[2] - v[0]) + 1e-300));
+        };
+        std::ranges::sort(bands, {}, key);
     }
 
-  private:
-    // Fills `flux` and, for now with the errors, `weight`.
+    // Fills `time`, `flux` and, for now with the errors, `weight`.
     void to_flux(const Points& points, FluxBand& band) {
         const double* t = &points.time[band.source.begin];
         const double* value = &points.value[band.source.begin];
         const double* error = &points.error[band.source.begin];
         const size_t n = band.size;
-        const auto [lower, upper] = middle_values(value, n, moments(value, n, value[0]));
-        const double median = band.median = points.is_mag ? upper : lower;
-        band.unit = 1;
-        if (!points.is_mag) {
-            const auto spread = trimmed_mean<double>(n, [&](size_t i) { return abs(load(value + i) - median); });
-            band.unit = spread > 1e-100 ? spread : error[0];
+        if (points.is_mag) {
+            constexpr double kSlope = 0.4 * std::numbers::ln10;
+            double *converted = converted_.reserve(n), *errors = converted_errors_.reserve(n);
+            for_vectors<double>(n, [&](size_t i, auto inside) {
+                const Doubles f = exp(inside(kZeroPoint - load(value + i)) * kSlope);
+                store(converted + i, f);
+                store(errors + i, f * kSlope * inside(load(error + i)));
+            });
+            value = converted;
+            error = errors;
         }
-        const double scale = points.is_mag ? -0.4 * std::numbers::ln10 : 1 / band.unit;
-        const bool is_mag = points.is_mag, has_errors = band.source.has_errors;
+        const double median = middle_values(value, n, moments(value, n, value[0])).first;
+        const auto spread =
+            trimmed_mean<double>(n, [&](size_t i) { return abs(load(value + i) - median); });
+        band.median = median;
+        band.unit = spread > 1e-100 ? spread : error[0];
+        const double scale = 1 / band.unit, origin = epoch, rounder = rounder_;
+        const bool has_errors = band.source.has_errors;
         double* times = &time[band.begin];
         float *fluxes = &flux[band.begin], *errors = &weight[band.begin];
         for_vectors<float>(n, [&](size_t i, auto inside) {
             for (const size_t at : {i, i + kLanes<double>}) {
-                const auto own = lane_numbers<double>() + static_cast<double>(at) < static_cast<double>(n);
-                store(times + at, own ? load(t + at) : splat(t[n - 1]));
+                const auto own =
+                    lane_numbers<double>() + static_cast<double>(at) < static_cast<double>(n);
+                store(times + at,
+                      ((own ? load(t + at) : splat(t[n - 1])) - origin + rounder) - rounder);
             }
-            Floats y = inside(narrow<float>([&](size_t k) { return (load(value + i + k) - median) * scale; }));
-            Floats sigma = inside(narrow<float>([&](size_t k) { return load(error + i + k) * std::abs(scale); }));
-            if (is_mag) {
-                const Floats ratio = exp(y);
-                y = ratio - 1;
-                sigma *= ratio;
-            }
-            store(fluxes + i, clamp(y, -1e8F, 1e8F));
-            store(errors + i, has_errors ? clamp(sigma, 1e-12F, 1e12F) : splat(1.F));
+            const Floats y =
+                narrow<float>([&](size_t k) { return (load(value + i + k) - median) * scale; });
+            const Floats sigma =
+                narrow<float>([&](size_t k) { return load(error + i + k) * scale; });
+            store(fluxes + i, clamp(inside(y), -1e8F, 1e8F));
+            store(errors + i, has_errors ? clamp(inside(sigma), 1e-12F, 1e12F) : splat(1.F));
         });
     }
 
@@ -143,13 +172,15 @@ class Photometry {
     }
 
     Sorter sorter_;
-    Buffer<double> keys_;
+    double rounder_ = 0;
+    Buffer<double> keys_, converted_, converted_errors_;
     Buffer<std::uint32_t> positions_, order_;
 };
 
 // Fills `to` with value(i) for each point, in the order that Photometry::chronology gave.
 template <class Source>
-LCACCEL_INLINE void in_time_order(const Photometry& curve, const std::uint32_t* order, Source value, float* to, Buffer<float>& spare) {
+LCACCEL_INLINE void in_time_order(const Photometry& curve, const std::uint32_t* order, Source value,
+                                  float* to, Buffer<float>& spare) {
     float* by_band = order == nullptr ? to : spare.reserve(curve.padded);
     for (size_t i = 0; i < curve.padded; i += kLanes<float>) {
         store(by_band + i, value(i));

@@ -39,7 +39,9 @@ class Points {
         widen(batch.time, first, time.reserve(size));
         widen(batch.value, first, value.reserve(size));
         widen(batch.error, first, error.reserve(size));
-        const auto* codes = batch.band.data != nullptr ? batch.band.from<std::uint16_t>(first) : nullptr;
+        const auto* codes =
+            batch.band.data != nullptr ? batch.band.from<std::uint16_t>(first) : nullptr;
+        batch.prefetch(curve + 1);
         if (!all_usable() || !find_runs(codes, has_errors)) {
             regroup(codes, has_errors);
         }
@@ -76,7 +78,8 @@ class Points {
   private:
     // Magnitudes and their errors past these are sentinels, such as -99, 99.99 and 9.999. Times
     // and fluxes past them are fill values, such as the largest float.
-    static constexpr double kMagLimit = 50, kMagErrorLimit = 9.9, kFluxLimit = 1e100, kTimeLimit = 1e15;
+    static constexpr double kMagLimit = 50, kMagErrorLimit = 9.9, kFluxLimit = 1e100,
+                            kTimeLimit = 1e15;
 
     void widen(const Column& column, size_t first, double* to) const {
         const auto copy = [&](const auto* from) {
@@ -91,7 +94,8 @@ class Points {
             }
         };
         if (column.data == nullptr) {
-            for_vectors<double>(size, [&](size_t i, auto /*inside*/) { store(to + i, splat(1.0)); });
+            for_vectors<double>(size,
+                                [&](size_t i, auto /*inside*/) { store(to + i, splat(1.0)); });
         } else if (column.is_double) {
             copy(column.from<double>(first));
         } else {
@@ -110,7 +114,8 @@ class Points {
 
     bool all_usable() const {
         Doubles all = splat(1.0);
-        for_vectors<double>(size, [&](size_t i, auto inside) { all = min(all, inside(usable(i, splat(1.0)), 1)); });
+        for_vectors<double>(
+            size, [&](size_t i, auto inside) { all = min(all, inside(usable(i, splat(1.0)), 1)); });
         return lane_bits(all == 0) == 0;
     }
 
@@ -132,7 +137,9 @@ class Points {
             if (std::ranges::any_of(bands, [&](const Band& band) { return band.code == code; })) {
                 return false;
             }
-            const auto* end = changes-- == 0 ? codes + size : std::find_if(codes + begin, codes + size, [&](auto c) { return c != code; });
+            const auto* end = changes-- == 0 ? codes + size
+                                             : std::find_if(codes + begin, codes + size,
+                                                            [&](auto c) { return c != code; });
             bands.push_back({begin, static_cast<size_t>(end - codes) - begin, code, has_errors});
         }
         std::ranges::sort(bands, {}, &Band::code);
@@ -153,7 +160,8 @@ class Points {
             error[i] = bands[slot[i]].has_errors ? error[i] : 1;
         }
         double* keep = spare_.reserve(size);
-        for_vectors<double>(size, [&](size_t i, auto /*inside*/) { store(keep + i, usable(i, splat(1.0))); });
+        for_vectors<double>(
+            size, [&](size_t i, auto /*inside*/) { store(keep + i, usable(i, splat(1.0))); });
         for (size_t i = 0; i < size; ++i) {
             bands[slot[i]].size += keep[i] > 0 ? 1 : 0;
         }

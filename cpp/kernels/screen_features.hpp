@@ -38,7 +38,8 @@ struct Excursion {
 };
 
 // Describes a sequence, zero up to a whole vector, against its peak.
-inline Excursion describe_excursions(const char* prefix, const float* x, size_t size, float peak, FeatureRow& row) {
+inline Excursion describe_excursions(const char* prefix, const float* x, size_t size, float peak,
+                                     FeatureRow& row) {
     const float half = peak / 2, quarter = peak / 4;
     int over = 0, starts = 0, low_starts = 0;
     Floats previous{}, travel{};
@@ -54,14 +55,17 @@ inline Excursion describe_excursions(const char* prefix, const float* x, size_t 
         low_starts += std::popcount(low & ~(low << 1 | low_carry));
         carry = high >> (kLanes<float> - 1);
         low_carry = low >> (kLanes<float> - 1);
-        found.first = std::min(found.first, high != 0 ? i + static_cast<size_t>(std::countr_zero(high)) : size);
+        found.first = std::min(found.first,
+                               high != 0 ? i + static_cast<size_t>(std::countr_zero(high)) : size);
         found.last = high != 0 ? i + static_cast<size_t>(std::bit_width(high)) - 1 : found.last;
     }
     found.first = std::min(found.first, found.last);
     row.add(prefix, "_over_half", over);
     row.add(prefix, "_runs", starts);
     row.add(prefix, "_low_runs", low_starts);
-    row.add(prefix, "_extent", static_cast<float>(found.last - found.first + 1) / static_cast<float>(std::max(over, 1)));
+    row.add(
+        prefix, "_extent",
+        static_cast<float>(found.last - found.first + 1) / static_cast<float>(std::max(over, 1)));
     row.add(prefix, "_travel", sum(travel) / (peak + 0.1F));
     return found;
 }
@@ -91,10 +95,11 @@ inline void screen_features(const Photometry& curve, const Timeline& line, Featu
     const auto count = static_cast<float>(n);
     const float height = highest(peak), energy = sum(squares) + 1e-3F;
     const Windows::Level &bump = line.windows.best_bump(), &trough = line.windows.best_dip();
-    const float significance = bump.significance(bump.highest), depth = -trough.significance(trough.lowest);
+    const float significance = bump.significance(bump.highest),
+                depth = -trough.significance(trough.lowest);
     row.add("points", count);
     row.add("bands", static_cast<double>(curve.bands.size()));
-    row.add("span", curve.last_time - curve.first_time);
+    row.add("span", curve.span);
     row.add("error_scale", scale / std::max(scaled, 1.F));
     row.add("highest_point", highest(top));
     row.add("highest", height);
@@ -111,8 +116,8 @@ inline void screen_features(const Photometry& curve, const Timeline& line, Featu
     detail::describe_excursions("coarse", bump.sums, bump.count, bump.highest, row);
     const auto time = [&](size_t i) { return curve.time[line.position(i)]; };
     row.add("high_days", time(last) - time(first));
-    row.add("days_before", time(first) - curve.first_time);
-    row.add("days_after", curve.last_time - time(last));
+    row.add("days_before", time(first));
+    row.add("days_after", curve.span - time(last));
     row.add("points_before", static_cast<double>(first));
     row.add("points_after", static_cast<double>(n - 1 - last));
     // How far the bump has risen and fallen, one of its own lengths before and after it.

@@ -15,10 +15,12 @@ using Matrix3 = std::array<Parameters, 3>;
 inline Matrix3 inverse(const Matrix3& m) {
     Matrix3 result{};
     unroll<9>([&](size_t k) {
-        const size_t i = k / 3, j = k % 3, i1 = (i + 1) % 3, i2 = (i + 2) % 3, j1 = (j + 1) % 3, j2 = (j + 2) % 3;
+        const size_t i = k / 3, j = k % 3, i1 = (i + 1) % 3, i2 = (i + 2) % 3, j1 = (j + 1) % 3,
+                     j2 = (j + 2) % 3;
         result[i][j] = m[i1][j1] * m[i2][j2] - m[i1][j2] * m[i2][j1];
     });
-    const double scale = 1 / (m[0][0] * result[0][0] + m[0][1] * result[0][1] + m[0][2] * result[0][2]);
+    const double scale =
+        1 / (m[0][0] * result[0][0] + m[0][1] * result[0][1] + m[0][2] * result[0][2]);
     unroll<9>([&](size_t k) { result[k / 3][k % 3] *= scale; });
     return result;
 }
@@ -34,8 +36,8 @@ struct Trial {
 
 struct BandFit {
     float source = 0, base = 0;
-    float leverage = 0;            // one over the variance of `source`
-    float weights = 0, mean = 0;   // the sum of the squared weights, and the mean flux under them
+    float leverage = 0;           // one over the variance of `source`
+    float weights = 0, mean = 0;  // the sum of the squared weights, and the mean flux under them
 };
 
 class ShapeFitter {
@@ -48,7 +50,8 @@ class ShapeFitter {
 
     void attach(const Photometry& curve) {
         curve_ = &curve;
-        for (Buffer<float>* buffer : {&weight, &residual, &profile, &since_, &signal_, &slope_[0], &slope_[1], &slope_[2]}) {
+        for (Buffer<float>* buffer : {&weight, &residual, &profile, &since_, &signal_, &slope_[0],
+                                      &slope_[1], &slope_[2]}) {
             buffer->reserve(curve.padded);
         }
         std::copy_n(curve.weight.data(), curve.padded, weight.data());
@@ -96,6 +99,7 @@ class ShapeFitter {
     template <class Shape>
     Trial evaluate(const Parameters& p) {
         checkpoint(curve_->padded);
+        evaluated_ = p;
         const Shape shape(p);
         const float t0 = local_time(p[0], shape.time_unit());
         Floats rr{};
@@ -106,7 +110,9 @@ class ShapeFitter {
             const float source = fit[3].on_shape;
             for_band(b, [&](size_t i) {
                 const Floats w = load(&weight[i]), g = load(&profile[i]);
-                const auto rest = [&](size_t k, const float* x) { return load(x + i) - fit[k].on_shape * g - fit[k].on_constant * w; };
+                const auto rest = [&](size_t k, const float* x) {
+                    return load(x + i) - fit[k].on_shape * g - fit[k].on_constant * w;
+                };
                 const Floats r = rest(3, signal_.data());
                 std::array<Floats, 3> j;
                 unroll<3>([&](size_t k) { j[k] = source * rest(k, slope_[k].data()); });
@@ -131,13 +137,18 @@ class ShapeFitter {
         return trial;
     }
 
-    // Takes up to `steps` steps, until one promises less than `tolerance` of the reduced chi-square.
+    // The parameters that `residual`, `profile` and `bands` belong to.
+    const Parameters& evaluated() const { return evaluated_; }
+
+    // Takes up to `steps` steps, until one promises less than `tolerance` of the reduced
+    // chi-square.
     template <class Shape>
     void improve(Trial& best, int steps, double tolerance) {
         best.settled = false;
         for (int step = 0; step < steps; ++step) {
             const auto [move, promise] = propose<Shape>(best);
-            if (!(promise > tolerance * std::max(1.0, best.chi2 / static_cast<double>(curve_->size)))) {
+            if (!(promise >
+                  tolerance * std::max(1.0, best.chi2 / static_cast<double>(curve_->size)))) {
                 best.settled = best.damping < 1e-3 || best.damping > 1 || !(promise > 0);
                 if (best.settled) {
                     return;
@@ -147,7 +158,10 @@ class ShapeFitter {
             const double damping = best.damping, achieved = best.cost - next.cost;
             if (achieved > 0) {
                 best = next;
-                best.damping = std::max(damping * (achieved > 0.6 * promise ? 0.05 : achieved > 0.2 * promise ? 0.5 : 2), 1e-7);
+                best.damping = std::max(damping * (achieved > 0.6 * promise   ? 0.05
+                                                   : achieved > 0.2 * promise ? 0.5
+                                                                              : 2),
+                                        1e-7);
             } else {
                 best.damping = std::max(damping * 8, 1e-3);
             }
@@ -161,7 +175,8 @@ class ShapeFitter {
 
     template <class Body>
     LCACCEL_INLINE void for_band(size_t b, Body&& body) const {
-        for (size_t i = curve_->bands[b].begin, end = curve_->bands[b].end(); i < end; i += kLanes<float>) {
+        for (size_t i = curve_->bands[b].begin, end = curve_->bands[b].end(); i < end;
+             i += kLanes<float>) {
             body(i);
         }
     }
@@ -203,7 +218,8 @@ class ShapeFitter {
         band.leverage = leverage(sum(gg), sum(gw), band);
         std::array<Projection, 4> fit{};
         unroll<4>([&](size_t k) {
-            const float on_weight = k < 3 ? sum(xw[k]) : 0, on_shape = (sum(xg[k]) - on_weight * mean) / band.leverage;
+            const float on_weight = k < 3 ? sum(xw[k]) : 0,
+                        on_shape = (sum(xg[k]) - on_weight * mean) / band.leverage;
             fit[k] = {on_shape, on_weight / band.weights - on_shape * mean};
         });
         band.source = fit[3].on_shape;
@@ -216,11 +232,14 @@ class ShapeFitter {
     static std::pair<Parameters, double> propose(const Trial& from) {
         Matrix3 damped = from.curvature;
         for (size_t k = 0; k < 3; ++k) {
-            const bool at_bound = k > 0 && (from.downhill[k] > 0 ? from.at[k] >= Shape::kHighest[k] : from.at[k] <= Shape::kLowest[k]);
+            const bool at_bound = k > 0 && (from.downhill[k] > 0 ? from.at[k] >= Shape::kHighest[k]
+                                                                 : from.at[k] <= Shape::kLowest[k]);
             damped[k][k] *= at_bound ? 1e12 : 1 + from.damping;
         }
         const Matrix3 solver = inverse(damped);
-        const auto dot = [](const Parameters& a, const Parameters& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; };
+        const auto dot = [](const Parameters& a, const Parameters& b) {
+            return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+        };
         Parameters step{};
         double longest = 1;
         for (size_t k = 0; k < 3; ++k) {
@@ -230,9 +249,11 @@ class ShapeFitter {
         Parameters to = from.at;
         for (size_t k = 0; k < 3; ++k) {
             step[k] /= longest;
-            to[k] = k == 0 ? to[k] + step[k] * from.time_unit : std::clamp(to[k] + step[k], Shape::kLowest[k], Shape::kHighest[k]);
+            to[k] = k == 0 ? to[k] + step[k] * from.time_unit
+                           : std::clamp(to[k] + step[k], Shape::kLowest[k], Shape::kHighest[k]);
         }
-        const Parameters bent{dot(from.curvature[0], step), dot(from.curvature[1], step), dot(from.curvature[2], step)};
+        const Parameters bent{dot(from.curvature[0], step), dot(from.curvature[1], step),
+                              dot(from.curvature[2], step)};
         return {to, 2 * dot(step, from.downhill) - dot(step, bent)};
     }
 
@@ -240,6 +261,7 @@ class ShapeFitter {
     Buffer<float> since_, signal_;
     std::array<Buffer<float>, 3> slope_;
     double epoch_ = 0;
+    Parameters evaluated_{};
 };
 
 }  // namespace lcaccel

@@ -15,8 +15,9 @@ struct ShapeValue {
     std::array<Floats, 3> slope;  // by each parameter; the first is per time_unit()
 };
 
-// A - 1 for a point lens, where A = (u^2 + 2) / (u sqrt(u^2 + 4)) and u^2 = u0^2 + (t - t0)^2 / tE^2
-// (Paczynski 1986). The parameters are t0, log(u0 tE) and log(u0): data fix u0 tE far better than tE.
+// A - 1 for a point lens, where A = (u^2 + 2) / (u sqrt(u^2 + 4)) and u^2 = u0^2 + (t - t0)^2 /
+// tE^2 (Paczynski 1986). The parameters are t0, log(u0 tE) and log(u0): data fix u0 tE far better
+// than tE.
 class LensShape {
   public:
     static constexpr Parameters kLowest{0, -9, -9.2}, kHighest{0, 9, 1.6};
@@ -25,16 +26,19 @@ class LensShape {
     static constexpr Parameters kPriorMean{0, 0, -1.2}, kPriorWeight{0, 0, 1.0 / 64};
 
     explicit LensShape(const Parameters& p)
-        : time_unit_(std::exp(p[1])), u0_squared_(std::exp(2 * static_cast<float>(p[2]))), rate_(static_cast<float>(1 / time_unit_)) {}
+        : time_unit_(std::exp(p[1])),
+          u0_squared_(std::exp(2 * static_cast<float>(p[2]))),
+          rate_(static_cast<float>(1 / time_unit_)) {}
 
     double time_unit() const { return time_unit_; }
 
     LCACCEL_INLINE ShapeValue operator()(Floats since) const {
-        const Floats z = clamp(since * rate_, -1e6F, 1e6F), q = u0_squared_ * (1 + z * z);
-        const Floats r2 = q * (q + 4), r = sqrt(r2), sum = q + 2 + r, both = 4 / (r * sum);
-        const Floats fall = both * sum / r2;  // -dA/dq
+        const Floats z = clamp(since * rate_, -1e6F, 1e6F),
+                     q = min(u0_squared_ * (1 + z * z), splat(1e8F));
+        const Floats r2 = q * (q + 4), r = sqrt(r2), sum = q + 2 + r, shared = 4 / (r2 * r * sum);
+        const Floats fall = shared * sum;  // -dA/dq
         const Floats by_time = 2 * u0_squared_ * z * fall;
-        return {both, {by_time, by_time * z, -2 * q * fall}};
+        return {shared * r2, {by_time, by_time * z, -2 * q * fall}};
     }
 
     template <class T>
@@ -46,7 +50,8 @@ class LensShape {
 
     // How long after t0 the excess has fallen to `level`.
     double time_to(double level) const {
-        const double root = std::sqrt(level * (level + 2)), u_squared = 2 / (root * (1 + level + root));
+        const double root = std::sqrt(level * (level + 2)),
+                     u_squared = 2 / (root * (1 + level + root));
         return time_unit_ * std::sqrt(std::max(u_squared / u0_squared_ - 1, 0.0));
     }
 

@@ -27,14 +27,18 @@ class Windows {
         float highest, lowest;
 
         // A sum in units of its noise, if the values have unit noise.
-        float significance(float total) const { return total / std::sqrt(static_cast<float>(width)); }
+        float significance(float total) const {
+            return total / std::sqrt(static_cast<float>(width));
+        }
         size_t first_point(size_t window) const { return window * width / 2; }
         size_t find(float total) const {
             size_t i = 0;
             while (i + kLanes<float> < count && lane_bits(load(sums + i) == total) == 0) {
                 i += kLanes<float>;
             }
-            return std::min(i + static_cast<size_t>(std::countr_zero(lane_bits(load(sums + i) == total))), count - 1);
+            return std::min(
+                i + static_cast<size_t>(std::countr_zero(lane_bits(load(sums + i) == total))),
+                count - 1);
         }
     };
 
@@ -44,12 +48,14 @@ class Windows {
         float* sums = sums_.reserve(2 * size + 2 * levels_.size() * lanes);
         float* blocks = blocks_.reserve(size / 2 + lanes);
         count_ = 0;
-        for (size_t count = size, width = 2; count_ == 0 || 3 * width <= 2 * size; count = (count + 1) / 2, width *= 2) {
+        for (size_t count = size, width = 2; count_ == 0 || 3 * width <= 2 * size;
+             count = (count + 1) / 2, width *= 2) {
             Floats high{}, low{};
             const auto at = [&](size_t i) { return i < count ? load(x + i) : Floats{}; };
             for (size_t i = 0; i < count; i += 2 * lanes) {
                 const Floats a = at(i), b = at(i + lanes);
-                const Floats first = a + lanes_from<1>(a, b), second = b + lanes_from<1>(b, at(i + 2 * lanes));
+                const Floats first = a + lanes_from<1>(a, b),
+                             second = b + lanes_from<1>(b, at(i + 2 * lanes));
                 store(sums + i, first);
                 store(sums + i + lanes, second);
                 store(blocks + i / 2, even_lanes(first, second));
@@ -65,10 +71,12 @@ class Windows {
     std::span<const Level> levels() const { return {levels_.data(), count_}; }
 
     const Level& best_bump() const {
-        return *std::ranges::max_element(levels(), {}, [](const Level& l) { return l.significance(l.highest); });
+        return *std::ranges::max_element(levels(), {},
+                                         [](const Level& l) { return l.significance(l.highest); });
     }
     const Level& best_dip() const {
-        return *std::ranges::min_element(levels(), {}, [](const Level& l) { return l.significance(l.lowest); });
+        return *std::ranges::min_element(levels(), {},
+                                         [](const Level& l) { return l.significance(l.lowest); });
     }
 
   private:

@@ -12,8 +12,12 @@ template <class T>
 struct Complex {
     T re, im;
 
-    LCACCEL_INLINE friend Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
-    LCACCEL_INLINE friend Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
+    LCACCEL_INLINE friend Complex operator+(Complex a, Complex b) {
+        return {a.re + b.re, a.im + b.im};
+    }
+    LCACCEL_INLINE friend Complex operator-(Complex a, Complex b) {
+        return {a.re - b.re, a.im - b.im};
+    }
     template <class U>
     LCACCEL_INLINE Complex operator*(Complex<U> b) const {
         return {re * b.re - im * b.im, re * b.im + im * b.re};
@@ -90,7 +94,8 @@ Complex<Vec<T>> phasor_ramp(size_t first, double step) {
     const auto part = [&](size_t k) {
         return phasor(wrap((lane_numbers<double>() + static_cast<double>(first + k)) * step));
     };
-    return {narrow<T>([&](size_t k) { return part(k).re; }), narrow<T>([&](size_t k) { return part(k).im; })};
+    return {narrow<T>([&](size_t k) { return part(k).re; }),
+            narrow<T>([&](size_t k) { return part(k).im; })};
 }
 
 // The argument is clamped to [-80, 80].
@@ -102,8 +107,10 @@ LCACCEL_INLINE V exp(V x) {
     constexpr auto ln2_low = static_cast<T>(-2.121944400546905827679e-4);
     x = clamp(x, -80, 80);
     const V n = nearest(x * std::numbers::log2e_v<T>);
-    const V series = detail::factorial_series<detail::kIsFloat<V> ? 8 : 14, 0, 1>(x - n * ln2_high - n * ln2_low);
-    const Bits exponent = __builtin_convertvector(n, Bits) * (Scalar<Bits>{1} << (std::numeric_limits<T>::digits - 1));
+    const V series = detail::factorial_series<detail::kIsFloat<V> ? 8 : 14, 0, 1>(x - n * ln2_high -
+                                                                                  n * ln2_low);
+    const Bits exponent = __builtin_convertvector(n, Bits) *
+                          (Scalar<Bits>{1} << (std::numeric_limits<T>::digits - 1));
     return std::bit_cast<V>(std::bit_cast<Bits>(series) + exponent);
 }
 

@@ -18,7 +18,8 @@ namespace detail {
 template <size_t Sixteenths, class V>
 LCACCEL_INLINE Complex<V> rotate(Complex<V> x) {
     using T = Scalar<V>;
-    constexpr T c = static_cast<T>(0.92387953251128675613), s = static_cast<T>(0.38268343236508977173);
+    constexpr T c = static_cast<T>(0.92387953251128675613),
+                s = static_cast<T>(0.38268343236508977173);
     if constexpr (Sixteenths >= 4) {
         return rotate<Sixteenths - 4>(x).times_i();
     } else if constexpr (Sixteenths == 0) {
@@ -42,10 +43,13 @@ LCACCEL_INLINE std::array<Complex<V>, Radix> butterfly(Source x) {
         return {x(0) + both, middle + side, middle - side};
     } else if constexpr (Radix == 5) {
         constexpr T c1 = static_cast<T>(0.30901699437494742410), c2 = -T{0.5} - c1;
-        constexpr T s1 = static_cast<T>(0.95105651629515357212), s2 = static_cast<T>(0.58778525229247312917);
+        constexpr T s1 = static_cast<T>(0.95105651629515357212),
+                    s2 = static_cast<T>(0.58778525229247312917);
         const Complex<V> a = x(1) + x(4), b = x(2) + x(3), c = x(1) - x(4), d = x(2) - x(3);
-        const Complex<V> near = x(0) + a.scaled(c1) + b.scaled(c2), far = x(0) + a.scaled(c2) + b.scaled(c1);
-        const Complex<V> p = (c.scaled(s1) + d.scaled(s2)).times_i(), q = (c.scaled(s2) - d.scaled(s1)).times_i();
+        const Complex<V> near = x(0) + a.scaled(c1) + b.scaled(c2),
+                         far = x(0) + a.scaled(c2) + b.scaled(c1);
+        const Complex<V> p = (c.scaled(s1) + d.scaled(s2)).times_i(),
+                         q = (c.scaled(s2) - d.scaled(s1)).times_i();
         return {x(0) + a + b, near + p, far + q, far - q, near - p};
     } else {
         const auto even = butterfly<Radix / 2, V>([&](size_t i) { return x(2 * i); });
@@ -90,6 +94,11 @@ class Fft {
 
     size_t rows() const { return rows_; }
 
+    // The `data` and `spare` for a run whose output may overwrite `output`, but not `other`.
+    std::pair<Row*, Row*> arrange(Row* other, Row* output) const {
+        return passes_.size() % 2 == 0 ? std::pair(other, output) : std::pair(output, other);
+    }
+
     // Transforms rows() rows of `data` into `re` and `im`. `data` and `spare` are overwritten.
     void run(Row* data, Row* spare, T* re, T* im) const {
         size_t stride = 1;
@@ -119,7 +128,8 @@ class Fft {
         twiddles.reserve((radix - 1) * groups);
         for (size_t r = 1; r < radix; ++r) {
             for (size_t p = 0; p < groups; p += kWidth) {
-                const Row ramp = phasor_ramp<T>(p, static_cast<double>(r) / static_cast<double>(length));
+                const Row ramp =
+                    phasor_ramp<T>(p, static_cast<double>(r) / static_cast<double>(length));
                 for (size_t lane = 0; lane < kWidth; ++lane) {
                     twiddles[(r - 1) * groups + p + lane] = {ramp.re[lane], ramp.im[lane]};
                 }
@@ -129,44 +139,43 @@ class Fft {
     }
 
     template <size_t Radix>
-    [[gnu::flatten]] static void down(const Pass& pass, size_t stride, const Row* __restrict from, Row* __restrict to) {
+    [[gnu::flatten]] static void down(const Pass& pass, size_t stride, const Row* __restrict from,
+                                      Row* __restrict to) {
         const size_t groups = pass.groups, jump = groups * stride;
         const auto group = [&](size_t p, auto turn) {
             for (size_t q = 0; q < stride; ++q) {
                 const Row* x = from + p * stride + q;
-                const auto y = detail::butterfly<Radix, Vec<T>>([&](size_t r) { return x[r * jump]; });
+                const auto y =
+                    detail::butterfly<Radix, Vec<T>>([&](size_t r) { return x[r * jump]; });
                 unroll<Radix>([&](size_t r) { to[(Radix * p + r) * stride + q] = turn(y[r], r); });
             }
         };
         group(0, [](Row y, size_t /*r*/) { return y; });
         const Complex<T>* twiddles = pass.twiddles.data();
         for (size_t p = 1; p < groups; ++p) {
-            group(p, [&](Row y, size_t r) { return r == 0 ? y : y * twiddles[(r - 1) * groups + p]; });
+            group(p,
+                  [&](Row y, size_t r) { return r == 0 ? y : y * twiddles[(r - 1) * groups + p]; });
         }
     }
 
-    [[gnu::flatten]] void across(const Row* __restrict from, T* __restrict re, T* __restrict im) const {
+    [[gnu::flatten]] void across(const Row* __restrict from, T* __restrict re,
+                                 T* __restrict im) const {
         const size_t rows = rows_;
+        const Row* twiddles = across_.data();
         for (size_t next = 0; next < rows; next += kWidth) {
             const size_t first = std::min(next, rows - kWidth);  // the last square may overlap
-            std::array<Row, kWidth> x;
-            unroll<kWidth>([&](size_t i) { x[i] = from[first + i] * across_[first + i]; });
-            for_each_exchange([&](auto step, size_t i) { exchange<step>(x[i].re, x[i + step].re); });
-            for_each_exchange([&](auto step, size_t i) { exchange<step>(x[i].im, x[i + step].im); });
-            const auto y = detail::butterfly<kWidth, Vec<T>>([&](size_t i) { return x[i]; });
+            std::array<Vec<T>, kWidth> x_re, x_im;
+            unroll<kWidth>([&](size_t i) { x_re[i] = (from[first + i] * twiddles[first + i]).re; });
+            transpose(x_re);
+            unroll<kWidth>([&](size_t i) { x_im[i] = (from[first + i] * twiddles[first + i]).im; });
+            transpose(x_im);
+            const auto y =
+                detail::butterfly<kWidth, Vec<T>>([&](size_t i) { return Row{x_re[i], x_im[i]}; });
             unroll<kWidth>([&](size_t k) {
                 store(re + k * rows + first, y[k].re);
                 store(im + k * rows + first, y[k].im);
             });
         }
-    }
-
-    template <class Swap>
-    LCACCEL_INLINE static void for_each_exchange(Swap swap) {
-        unroll<std::countr_zero(kWidth)>([&](auto level) {
-            using Step = std::integral_constant<size_t, size_t{1} << level>;
-            unroll<kWidth / 2>([&](size_t pair) { swap(Step{}, pair / Step{} * 2 * Step{} + pair % Step{}); });
-        });
     }
 
     size_t rows_;

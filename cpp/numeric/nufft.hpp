@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "numeric/fft.hpp"
 
@@ -23,8 +24,9 @@ class MeshKernel {
         return kernel;
     }
 
-    // Vector `v` of the weights, each twice, for a point `offset` (-1/2 to 1/2) from their middle.
-    LCACCEL_INLINE Vec<T> weights(size_t v, T offset) const {
+    // Vector `v` of the weights, two lanes a cell, for points `offset` (-1/2 to 1/2) from the
+    // cells' middle. The even and the odd lanes may be for different points.
+    LCACCEL_INLINE Vec<T> weights(size_t v, Vec<T> offset) const {
         Vec<T> total = terms_[v][kTerms - 1];
         unroll<kTerms - 1>([&](size_t k) { total = total * offset + terms_[v][kTerms - 2 - k]; });
         return total;
@@ -81,7 +83,8 @@ class MeshKernel {
     std::array<std::array<Vec<T>, kTerms>, kVectors> terms_{};
 };
 
-// S(f) = sum_j strength[j] exp(2 pi i f time[j]), for up to two sets of strengths at once.
+// The sums that a periodogram needs, S(f) = sum_j strength[j] exp(2 pi i h f time[j]). Set 0 has
+// the harmonic h = 2, and sets 1 and 2 have h = 1.
 template <class T>
 class PhasorSums {
   public:
@@ -92,63 +95,66 @@ class PhasorSums {
     struct Sources {
         const double* time;
         size_t size;
-        std::array<const double*, 2> strength;  // the second may be null
+        std::array<const double*, 3> strength;
+        std::array<double, 3> scale;  // of each set's strengths
+        size_t sets;                  // 2 or 3
     };
 
     // Evaluates S at first + k step, for k below count.
     void on_grid(const Sources& sources, double first, double step, size_t count) {
-        const size_t middle = (count + kWidth) / (2 * kWidth) * kWidth;
-        const auto reach = static_cast<double>(std::max(middle, count - middle));
-        const size_t cells = Fft<T>::size_for(static_cast<size_t>(2 * Kernel::kOversampling * reach));
-        const Plan& plan = plans_.of_size(cells);
-        const double centre = first + static_cast<double>(middle) * step;
-        if (sources.strength[1] != nullptr) {
-            spread<2>(sources, centre, step, cells);
+        middle_ = (count + kWidth) / (2 * kWidth) * kWidth;
+        const auto reach = static_cast<double>(std::max(middle_, count - middle_));
+        cells_ = Fft<T>::size_for(static_cast<size_t>(2 * Kernel::kOversampling * reach));
+        const Plan& plan = plans_.of_size(cells_);
+        const double centre = first + static_cast<double>(middle_) * step;
+        if (sources.sets == 3) {
+            spread<3>(sources, centre, step);
         } else {
-            spread<1>(sources, centre, step, cells);
+            spread<2>(sources, centre, step);
         }
-        for (size_t set = 0; set < sets(sources); ++set) {
-            transform(plan, mesh_[set].data(), sums_[set]);
+        for (size_t set = 0; set < sources.sets; ++set) {
+            transform(plan.fft, set);
         }
-        cells_ = cells;
-        middle_ = middle;
         correction_ = plan.correction.data();
     }
 
     // The step of the grid that at_frequencies interpolates, for times within `reach` of zero.
-    static double dense_step(double reach) { return 1 / (2 * Kernel::kOversampling * reach); }
+    static double dense_step(double reach) { return 1 / (4 * Kernel::kOversampling * reach); }
 
-    // Evaluates S at `harmonic` times each of the ascending frequencies. It runs the kernel the
-    // other way as well: strengths are divided by its transform, and it interpolates the grid.
-    void at_frequencies(Sources sources, double reach, const double* frequency, double harmonic, size_t count) {
-        const double step = dense_step(reach), start = harmonic * frequency[0];
-        const auto position = [&](size_t k) { return (harmonic * frequency[k] - start) / step; };
+    // Evaluates S at ascending frequencies. It runs the kernel the other way as well: strengths
+    // are divided by its transform, and it interpolates the sums on a grid.
+    void at_frequencies(Sources sources, double reach, const double* frequency, size_t count) {
+        const double step = dense_step(reach);
+        const auto position = [&](size_t k) { return (frequency[k] - frequency[0]) / step; };
         const size_t padded = whole_vectors<float>(sources.size);
-        for (size_t set = 0; set < sets(sources); ++set) {
+        for (size_t set = 0; set < sources.sets; ++set) {
             double* scaled = scaled_[set].reserve(padded);
             for (size_t j = 0; j < padded; j += kLanes<double>) {
-                store(scaled + j, load(sources.strength[set] + j) * Kernel::correction(load(sources.time + j) * step));
+                const Doubles turns = load(sources.time + j) * (set == 0 ? 2 * step : step);
+                store(scaled + j, load(sources.strength[set] + j) * Kernel::correction(turns));
             }
             sources.strength[set] = scaled;
         }
         const size_t dense = static_cast<size_t>(position(count - 1)) + Kernel::kCells;
-        on_grid(sources, start - step * (Kernel::kCells / 2.0 - 1), step, dense);
+        on_grid(sources, frequency[0] - step * (Kernel::kCells / 2.0 - 1), step, dense);
         const Kernel& kernel = Kernel::get();
-        for (size_t set = 0; set < sets(sources); ++set) {
-            T* grid = mesh_[set].data();
+        T* grid = work_.data();
+        for (size_t set = 0; set < sources.sets; ++set) {
             for (size_t k = 0; k < dense; k += kWidth) {
                 store_interleaved(grid + 2 * k, at(set, k));
             }
-            T* re = sums_[set].re.reserve(count);
-            T* im = sums_[set].im.reserve(count);
+            T* sums = sums_[set].reserve(2 * count + 2 * kWidth);
             for (size_t k = 0; k < count; ++k) {
                 const double x = position(k);
                 const size_t cell = std::min(static_cast<size_t>(x), dense - Kernel::kCells);
-                const auto offset = static_cast<T>(x - static_cast<double>(cell) - 0.5);
+                const Vec<T> offset = splat(static_cast<T>(x - static_cast<double>(cell) - 0.5));
                 Vec<T> total{};
-                unroll<Kernel::kVectors>([&](size_t v) { total += kernel.weights(v, offset) * load(grid + 2 * cell + v * kWidth); });
-                re[k] = sum(even_lanes(total, Vec<T>{}));
-                im[k] = sum(odd_lanes(total, Vec<T>{}));
+                unroll<Kernel::kVectors>([&](size_t v) {
+                    total += kernel.weights(v, offset) * load(grid + 2 * cell + v * kWidth);
+                });
+                total = fold<2>(total, std::plus{});
+                sums[2 * k] = total[0];
+                sums[2 * k + 1] = total[1];
             }
         }
         correction_ = nullptr;
@@ -156,22 +162,19 @@ class PhasorSums {
 
     // The sums of one set at frequencies k onwards, where k is a multiple of the lanes.
     LCACCEL_INLINE Row at(size_t set, size_t k) const {
-        const Planes& sums = sums_[set];
+        const T* sums = sums_[set].data();
         if (correction_ == nullptr) {
-            return {load(&sums.re[k]), load(&sums.im[k])};
+            return load_interleaved(sums + 2 * k);
         }
         const size_t mode = k < middle_ ? k + cells_ - middle_ : k - middle_;
-        return Row{load(&sums.re[mode]), load(&sums.im[mode])}.scaled(load(correction_ + mode));
+        return Row{load(sums + mode), load(sums + cells_ + mode)}.scaled(load(correction_ + mode));
     }
 
   private:
     static constexpr size_t kWidth = kLanes<T>;
-    static constexpr size_t kBlock = 256;  // points whose cells and strengths are prepared at once
-    using Cell = Scalar<Mask<T>>;
-
-    struct Planes {
-        Buffer<T> re, im;
-    };
+    static constexpr size_t kBlock = 16 * kWidth;  // points prepared at once
+    // Values before cell 0. The kernel overhangs the mesh by kCells values at each end.
+    static constexpr size_t kMargin = whole_vectors<T>(Kernel::kCells);
 
     struct Plan {
         explicit Plan(size_t cells) : fft(cells) {
@@ -187,52 +190,80 @@ class PhasorSums {
         Buffer<T> correction;
     };
 
-    static size_t sets(const Sources& sources) { return sources.strength[1] != nullptr ? 2 : 1; }
+    // Interleaved complex cells, all zero except between spread and transform.
+    struct Mesh {
+        Buffer<T> values;
+        size_t zeroed = 0;
+
+        T* reserve(size_t cells) {
+            if (const size_t length = 2 * (cells + kMargin); length > zeroed) {
+                std::fill_n(values.reserve(length), length, T{0});
+                zeroed = length;
+            }
+            return values.data() + kMargin;
+        }
+    };
 
     LCACCEL_INLINE static void store_interleaved(T* to, Row z) {
         store(to, interleave<0>(z.re, z.im));
         store(to + kWidth, interleave<1>(z.re, z.im));
     }
+    LCACCEL_INLINE static Row load_interleaved(const T* from) {
+        const Vec<T> a = load(from), b = load(from + kWidth);
+        return {even_lanes(a, b), odd_lanes(a, b)};
+    }
 
-    // Mesh entry m + kCells / 2 is cell m, so the mesh overhangs by half a kernel at each end.
     template <size_t Sets>
-    void spread(const Sources& sources, double centre, double step, size_t cells) {
-        std::array<T*, Sets> mesh;
-        const size_t length = 2 * (cells + Kernel::kCells);
-        for (size_t set = 0; set < Sets; ++set) {
-            mesh[set] = mesh_[set].reserve(length);
-            std::fill_n(mesh[set], length, T{0});
-        }
+    [[gnu::flatten]] void spread(const Sources& sources, double centre, double step) {
+        std::array<T*, Sets> mesh;  // each at the first cell that a point in cell 0 touches
+        unroll<Sets>(
+            [&](size_t set) { mesh[set] = mesh_[set].reserve(cells_) + 2 - Kernel::kCells; });
         const Kernel kernel = Kernel::get();  // a local copy stays in registers
-        alignas(64) std::array<Cell, kBlock> entry;
-        alignas(64) std::array<T, kBlock> offset;
+        using Index = Scalar<Mask<T>>;
+        alignas(64) std::array<std::array<Index, kBlock>, 2> entry;
+        alignas(64) std::array<T, 2 * kBlock> offset;
         alignas(64) std::array<std::array<T, 2 * kBlock>, Sets> strength;
-        // Overlapping stores stall, so points that are near in time must not follow one another:
-        // a block holds vectors from all along the curve, and is walked one lane at a time.
-        const size_t vectors = (sources.size + kWidth - 1) / kWidth;
-        const size_t blocks = (vectors * kWidth + kBlock - 1) / kBlock;
-        const auto size = static_cast<double>(cells);
-        for (size_t block = 0; block < blocks; ++block) {
-            size_t filled = 0;
-            for (size_t j = block * kWidth; j < sources.size; j += blocks * kWidth, filled += kWidth) {
-                const auto time = [&](size_t k) { return load(sources.time + j + k); };
-                const auto x = [&](size_t k) { return wrap(time(k) * step - 0.5) * size + (size - 1) / 2; };
-                const auto cell = [&](size_t k) { return clamp(nearest(x(k)), 0, size - 1); };
-                store(&entry[filled], 2 * __builtin_convertvector(narrow<T>(cell) + 1, Vec<Cell>));
-                store(&offset[filled], narrow<T>([&](size_t k) { return x(k) - cell(k); }));
-                const Row phase = phasor(narrow<T>([&](size_t k) { return wrap(time(k) * centre); }));
+        const auto size = static_cast<T>(cells_);
+        for (size_t first = 0; first < sources.size; first += kBlock) {
+            const size_t count = std::min(kBlock, sources.size - first);
+            for (size_t j = 0; j < count; j += kWidth) {
+                const auto time = [&](size_t k) { return load(sources.time + first + j + k); };
+                // In cells from the middle of cell 0. Only here is double precision needed.
+                const auto x = [&](size_t k) {
+                    return wrap(time(k) * step - 0.5) * double{size} + (double{size} - 1) / 2;
+                };
+                const auto nearest_cell = [&](size_t k) {
+                    return clamp(nearest(x(k)), 0, size - 1);
+                };
+                const Vec<T> cell = narrow<T>(nearest_cell),
+                             within = narrow<T>([&](size_t k) { return x(k) - nearest_cell(k); });
+                const Vec<T> twice = within < 0 ? 2 * cell : 2 * cell + 1;
+                store(&entry[0][j],
+                      2 * __builtin_convertvector(twice < size ? twice : twice - size, Vec<Index>));
+                store(&entry[1][j], 2 * __builtin_convertvector(cell, Vec<Index>));
+                store_interleaved(
+                    &offset[2 * j],
+                    {2 * within + (within < 0 ? splat(T{0.5}) : splat(T{-0.5})), within});
+                const Row phase =
+                    phasor(narrow<T>([&](size_t k) { return wrap(time(k) * centre); }));
                 unroll<Sets>([&](size_t set) {
-                    const Vec<T> weight = narrow<T>([&](size_t k) { return load(sources.strength[set] + j + k); });
-                    store_interleaved(&strength[set][2 * filled], phase.scaled(weight));
+                    const Vec<T> weight = narrow<T>([&](size_t k) {
+                        return load(sources.strength[set] + first + j + k) * sources.scale[set];
+                    });
+                    store_interleaved(&strength[set][2 * j],
+                                      (set == 0 ? phase * phase : phase).scaled(weight));
                 });
             }
-            const size_t used = blocks == 1 ? sources.size : filled;
+            // Overlapping stores stall, so points that are near in time do not follow one another.
             for (size_t lane = 0; lane < kWidth; ++lane) {
-                for (size_t j = lane; j < used; j += kWidth) {
+                for (size_t j = lane; j < count; j += kWidth) {
+                    const std::array<Index, 2> at{entry[0][j], entry[1][j]};
                     unroll<Kernel::kVectors>([&](size_t v) {
-                        const Vec<T> weights = kernel.weights(v, offset[j]);
+                        const Vec<T> both = kernel.weights(v, splat_pair(&offset[2 * j]));
                         unroll<Sets>([&](size_t set) {
-                            T* to = mesh[set] + entry[j] + v * kWidth;
+                            const Vec<T> weights =
+                                set == 0 ? repeat_lanes<0>(both) : repeat_lanes<1>(both);
+                            T* to = mesh[set] + at[set == 0 ? 0 : 1] + v * kWidth;
                             store(to, load(to) + weights * splat_pair(&strength[set][2 * j]));
                         });
                     });
@@ -241,26 +272,33 @@ class PhasorSums {
         }
     }
 
-    void transform(const Plan& plan, T* mesh, Planes& sums) {
-        const size_t rows = plan.fft.rows(), length = 2 * rows * kWidth;
-        T* cells = mesh + Kernel::kCells;
-        for (size_t i = 0; i < Kernel::kCells; ++i) {
-            mesh[length + i] += mesh[i];
-            cells[i] += cells[length + i];
+    // Leaves the real parts, then the imaginary parts, in sums_[set].
+    void transform(const Fft<T>& fft, size_t set) {
+        const size_t length = 2 * cells_;
+        T* cells = mesh_[set].reserve(cells_);
+        T* sums = sums_[set].reserve(length);
+        const auto [data, spare] = fft.arrange(reinterpret_cast<Row*>(work_.reserve(length)),
+                                               reinterpret_cast<Row*>(sums));
+        for (size_t i = 0; i < kMargin; i += kWidth) {
+            T *before = cells - kMargin + i, *after = cells + length + i;
+            store(before + length, load(before + length) + load(before));
+            store(cells + i, load(cells + i) + load(after));
+            store(before, Vec<T>{});
+            store(after, Vec<T>{});
         }
-        Row* data = rows_.reserve(rows);
-        for (size_t row = 0; row < rows; ++row) {
-            const Vec<T> a = load(cells + 2 * row * kWidth), b = load(cells + (2 * row + 1) * kWidth);
-            data[row] = {even_lanes(a, b), odd_lanes(a, b)};
+        for (size_t i = 0; i < length; i += 2 * kWidth) {
+            data[i / (2 * kWidth)] = load_interleaved(cells + i);
+            store(cells + i, Vec<T>{});
+            store(cells + i + kWidth, Vec<T>{});
         }
-        plan.fft.run(data, reinterpret_cast<Row*>(mesh), sums.re.reserve(length / 2), sums.im.reserve(length / 2));
+        fft.run(data, spare, sums, sums + cells_);
     }
 
     PlanCache<Plan> plans_;
-    std::array<Buffer<T>, 2> mesh_;
-    std::array<Buffer<double>, 2> scaled_;
-    std::array<Planes, 2> sums_;
-    Buffer<Row> rows_;
+    std::array<Mesh, 3> mesh_;
+    std::array<Buffer<T>, 3> sums_;
+    std::array<Buffer<double>, 3> scaled_;
+    Buffer<T> work_;
     const T* correction_ = nullptr;
     size_t cells_ = 0, middle_ = 0;
 };

@@ -26,7 +26,8 @@ inline Moments moments(const double* x, size_t size, double origin) {
         high = max(high, v);
     });
     const double n = sum(count), shift = sum(total) / n;
-    return {n, origin + shift, std::sqrt(std::max(sum(squares) / n - shift * shift, 0.0)), lowest(low), highest(high)};
+    return {n, origin + shift, std::sqrt(std::max(sum(squares) / n - shift * shift, 0.0)),
+            lowest(low), highest(high)};
 }
 
 // The two middle values, equal if their number is odd, of the values that `known` describes.
@@ -37,7 +38,9 @@ inline std::pair<double, double> middle_values(const double* x, size_t size, con
     const auto count = static_cast<size_t>(known.count);
     const size_t wanted = (count + 1) / 2;  // values up to and including the lower middle one
     const auto target = static_cast<double>(wanted);
-    const auto answer = [&](double lower, double next) { return std::pair{lower, count % 2 == 1 ? lower : next}; };
+    const auto answer = [&](double lower, double next) {
+        return std::pair{lower, count % 2 == 1 ? lower : next};
+    };
     double low = known.lowest, high = known.highest, after_high = high, pivot = known.mean;
     double below = 0, up_to = known.count;  // how many values are under `low`, and not over `high`
     bool rose = false;
@@ -71,7 +74,8 @@ inline std::pair<double, double> middle_values(const double* x, size_t size, con
         const double ranks = std::abs(target - rank) - 0.5;
         double share = ranks / (up_to - below - 1);
         share = again ? share * (2 - share) : share;
-        const double if_normal = pass == 0 ? ranks * 2.5 * known.deviation / known.count : kInfinity<double>;
+        const double if_normal =
+            pass == 0 ? ranks * 2.5 * known.deviation / known.count : kInfinity<double>;
         const double step = std::min(share * (high - low), if_normal);
         pivot = rises ? low + step : high - step;
     }

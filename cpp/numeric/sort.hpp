@@ -53,7 +53,9 @@ class Sorter {
             order[coarse[code[half[i]] >> bits]++] = half[i];
         }
 
-        const auto less = [&](std::uint32_t a, std::uint32_t b) { return key[a] != key[b] ? key[a] < key[b] : before(a, b); };
+        const auto less = [&](std::uint32_t a, std::uint32_t b) {
+            return key[a] != key[b] ? key[a] < key[b] : before(a, b);
+        };
         for (size_t i = 0; i + 1 < size; ++i) {
             size_t end = i + 1;
             while (end < size && code[order[end]] == code[order[i]]) {

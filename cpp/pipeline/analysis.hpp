@@ -35,7 +35,7 @@ class Analysis {
         if (photometry.size < kLeastPoints) {
             return Status::too_few_points;
         }
-        return photometry.last_time - photometry.first_time > 1e-9 ? Status::ok : Status::no_time_span;
+        return photometry.span > 1e-9 ? Status::ok : Status::no_time_span;
     }
 
     void add_screen_features() {

@@ -22,7 +22,9 @@ inline std::pair<float, float> vote(const Committee& committee, const float* log
     for_vectors<float>(committee.members(), [&](size_t first, auto inside) {
         Floats logit{};
         for (size_t m = first; m < std::min(first + kLanes<float>, committee.members()); ++m) {
-            logit = lane_numbers<float>() == static_cast<float>(m - first) ? splat(logits[m * committee.stride()]) : logit;
+            logit = lane_numbers<float>() == static_cast<float>(m - first)
+                        ? splat(logits[m * committee.stride()])
+                        : logit;
         }
         const Floats p = inside(logistic(logit + shift));
         total += p;
@@ -57,7 +59,7 @@ inline bool settle(Analysis& analysis, const Batch& batch, size_t curve, Score& 
 // Belokurov, Evans and Le Du (2003): each band is scored alone, and counts by its points.
 struct PaperModel {
     const Committee& committee;
-    float shift;  // added to the logits, for the caller's prior
+    float shift;  // added to the log odds, for the caller's prior
 
     Score operator()(Analysis& analysis, const Batch& batch, size_t curve) const {
         Score score;
@@ -68,12 +70,16 @@ struct PaperModel {
         for (const FluxBand& band : analysis.photometry.bands) {
             analysis.features.clear();
             analysis.paper.compute(analysis.photometry, band, analysis.features);
-            const auto [mean, scatter] = detail::vote(committee, committee.run(analysis.features.data(), analysis.network), shift);
-            const float share = static_cast<float>(band.size) / static_cast<float>(analysis.photometry.size);
+            const auto [mean, scatter] = detail::vote(
+                committee, committee.run(analysis.features.data(), analysis.network), 0);
+            const float share =
+                static_cast<float>(band.size) / static_cast<float>(analysis.photometry.size);
             probability += share * mean;
             variance += share * scatter;
         }
-        score.probability = std::min(probability, 1.F);
+        probability = std::min(probability, 1.F);
+        const float odds = probability * std::exp(std::clamp(shift, -80.F, 80.F));
+        score.probability = odds / (odds + (1 - probability));
         score.spread = std::sqrt(variance);
         return score;
     }
@@ -117,7 +123,8 @@ struct CascadeModel {
         float best = -kInfinity<float>;
         for (size_t output = 2; output < network.outputs(); ++output) {
             const float logit = detail::mean_output(network, logits, output);
-            score.other_class = logit > best ? static_cast<std::uint8_t>(output - 1) : score.other_class;
+            score.other_class =
+                logit > best ? static_cast<std::uint8_t>(output - 1) : score.other_class;
             best = std::max(best, logit);
         }
     }

@@ -1,6 +1,8 @@
 // Scratch memory that a worker keeps from one curve to the next.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <memory>
 #include <new>
@@ -9,6 +11,16 @@
 #include "support/simd.hpp"
 
 namespace lcaccel {
+
+// Page faults would otherwise be a third of the work on a very long curve. NumPy does the same.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    constexpr size_t kPage = size_t{2} << 20;
+    if (std::align(kPage, kPage, memory, bytes) != nullptr) {
+        madvise(memory, bytes / kPage * kPage, MADV_HUGEPAGE);
+    }
+#endif
+}
 
 // An aligned array that only grows, with slack at both ends for whole-vector loads and stores.
 // What lies in the slack is left over from earlier curves, so it must be masked and not scaled.
@@ -37,6 +49,7 @@ class Buffer {
         const size_t bytes = capacity * sizeof(T) + kAlignment + kSlackBytes;
         memory_.reset();
         memory_.reset(static_cast<std::byte*>(::operator new(bytes, std::align_val_t{kAlignment})));
+        prefer_huge_pages(memory_.get(), bytes);
         std::memset(memory_.get(), 0, kAlignment);
         std::memset(memory_.get() + bytes - kSlackBytes, 0, kSlackBytes);
         data_ = reinterpret_cast<T*>(memory_.get() + kAlignment);

@@ -8,9 +8,11 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace lcaccel {
@@ -110,17 +112,25 @@ void parallel_for(const Schedule& schedule, Body&& body) {
         const double most = std::max(1.0, static_cast<double>(schedule.items));
         return static_cast<std::size_t>(std::clamp(schedule.nanoseconds / each, 1.0, most));
     };
-    const std::size_t block = std::clamp<std::size_t>(schedule.items / parts(kBlockNanoseconds), 1, 256);
+    const std::size_t block =
+        std::clamp<std::size_t>(schedule.items / parts(kBlockNanoseconds), 1, 256);
     const std::size_t threads = std::min(schedule.threads, parts(kThreadNanoseconds));
 
     detail::Job job(schedule);
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
-        Scratch scratch;
+        // Allocating would be most of a tiny job, so a thread keeps the scratch of its last one.
+        static thread_local std::unique_ptr<Scratch> kept;
+        const bool tiny = schedule.nanoseconds < kBlockNanoseconds;
+        std::unique_ptr<Scratch> scratch =
+            tiny && kept ? std::move(kept) : std::make_unique<Scratch>();
         for (std::size_t first = 0; (first = next.fetch_add(block)) < schedule.items; job.check()) {
             for (std::size_t i = first; i < std::min(first + block, schedule.items); ++i) {
-                body(i, scratch);
+                body(i, *scratch);
             }
+        }
+        if (tiny) {
+            kept = std::move(scratch);
         }
     };
     std::vector<std::thread> helpers;

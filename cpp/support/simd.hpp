@@ -1,6 +1,7 @@
 // The vector type, on the compilers' vector extensions. Only this file knows the instruction set.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -132,6 +133,11 @@ template <Vector V>
 LCACCEL_INLINE V odd_lanes(V a, V b) {
     return shuffle<[](size_t i) { return static_cast<int>(2 * i + 1); }>(a, b);
 }
+// The even (0) or the odd (1) lanes, each twice.
+template <size_t Parity, Vector V>
+LCACCEL_INLINE V repeat_lanes(V a) {
+    return shuffle<[](size_t i) { return static_cast<int>(i / 2 * 2 + Parity); }>(a, a);
+}
 // The lanes of a followed by b, from lane First on.
 template <size_t First, Vector V>
 LCACCEL_INLINE V lanes_from(V a, V b) {
@@ -146,13 +152,36 @@ LCACCEL_INLINE V interleave(V a, V b) {
     }>(a, b);
 }
 
-// Swaps, between a and b, the lanes that a transposition swaps at distance Step.
-template <size_t Step, Vector V>
-LCACCEL_INLINE void exchange(V& a, V& b) {
-    constexpr size_t lanes = kLanes<Scalar<V>>;
-    const V low = shuffle<[](size_t i) { return int(i & Step ? lanes + i - Step : i); }>(a, b);
-    b = shuffle<[](size_t i) { return int(i & Step ? lanes + i : i + Step); }>(a, b);
-    a = low;
+// For shuffle, on vectors whose 16-byte blocks have Side lanes each.
+template <size_t Lanes, size_t Side, size_t Half>
+constexpr int zip_in_blocks(size_t i) {
+    return static_cast<int>(i / Side * Side + Half * Side / 2 + i % Side / 2 + i % 2 * Lanes);
+}
+template <size_t Side, size_t Parity>
+constexpr int unzip_blocks(size_t i) {
+    return static_cast<int>((i / Side * 2 + Parity) * Side + i % Side);
+}
+
+// Transposes a square of vectors, by shuffles that are one cheap instruction on every target.
+template <Vector V, size_t Lanes = kLanes<Scalar<V>>>
+LCACCEL_INLINE void transpose(std::array<V, Lanes>& rows) {
+    constexpr size_t kSide = 16 / sizeof(Scalar<V>), kBlocks = Lanes / kSide;
+    unroll<std::countr_zero(kSide)>([&](size_t /*round*/) {
+        const std::array<V, Lanes> old = rows;
+        unroll<Lanes>([&](auto row) {
+            const size_t from = row / kSide * kSide + row % kSide / 2;
+            rows[row] =
+                shuffle<zip_in_blocks<Lanes, kSide, row % 2>>(old[from], old[from + kSide / 2]);
+        });
+    });
+    unroll<std::countr_zero(kBlocks)>([&](size_t /*round*/) {
+        const std::array<V, Lanes> old = rows;
+        unroll<Lanes>([&](auto row) {
+            const size_t from = row / kSide * 2 % kBlocks * kSide + row % kSide;
+            rows[row] = shuffle<unzip_blocks<kSide, 2 * row / Lanes>>(old[from],
+                                                                      old[(from + kSide) % Lanes]);
+        });
+    });
 }
 
 // The floats or doubles at from, as doubles.
@@ -243,26 +272,27 @@ LCACCEL_INLINE unsigned lane_bits(M mask) {
 #endif
 }
 
+// Combines all the lanes that are a multiple of Step apart, into each of them.
 template <size_t Step = 1, Vector V, class Combine>
-LCACCEL_INLINE Scalar<V> reduce(V v, Combine combine) {
+LCACCEL_INLINE V fold(V v, Combine combine) {
     if constexpr (Step == kLanes<Scalar<V>>) {
-        return v[0];
+        return v;
     } else {
         const V partner = shuffle<[](size_t i) { return static_cast<int>(i ^ Step); }>(v, v);
-        return reduce<2 * Step>(combine(v, partner), combine);
+        return fold<2 * Step>(combine(v, partner), combine);
     }
 }
 template <Vector V>
 LCACCEL_INLINE Scalar<V> sum(V v) {
-    return reduce(v, [](V a, V b) { return a + b; });
+    return fold(v, [](V a, V b) { return a + b; })[0];
 }
 template <Vector V>
 LCACCEL_INLINE Scalar<V> lowest(V v) {
-    return reduce(v, [](V a, V b) { return min(a, b); });
+    return fold(v, [](V a, V b) { return min(a, b); })[0];
 }
 template <Vector V>
 LCACCEL_INLINE Scalar<V> highest(V v) {
-    return reduce(v, [](V a, V b) { return max(a, b); });
+    return fold(v, [](V a, V b) { return max(a, b); })[0];
 }
 
 // Calls body(i, inside) on each vector of `count` elements. inside(v, other) is v in the lanes
@@ -275,7 +305,8 @@ LCACCEL_INLINE void for_vectors(size_t count, Body&& body) {
     }
     if (i < count) {
         const T left = static_cast<T>(static_cast<int>(count - i));
-        body(i, [left](Vec<T> v, T other = 0) { return lane_numbers<T>() < left ? v : splat(other); });
+        body(i,
+             [left](Vec<T> v, T other = 0) { return lane_numbers<T>() < left ? v : splat(other); });
     }
 }
 

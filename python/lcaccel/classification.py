@@ -16,7 +16,8 @@ from lcaccel.results import Column, Results
 from lcaccel.threads import thread_count
 
 REVIEW_FROM, MICROLENSING_ABOVE = 0.2, 0.7
-_VERDICTS = np.array(["unusable", "other", "review", "microlensing"])
+_VERDICTS = np.array(["other", "review", "microlensing", "unusable"])
+_EDGES = np.array([np.nextafter(REVIEW_FROM, 0), MICROLENSING_ABOVE, np.inf])  # NaN sorts last
 
 
 def classify(
@@ -60,7 +61,9 @@ def classify(
     chosen = models.load(model)
     prior = chosen.prior if prior is None else as_prior(prior)
     curves = as_curves(batch, **column_overrides)
-    scores = chosen.score(curves.columns, prior, thread_count(threads))
+    # Counting the CPUs would be a sixth of the time of a call on one alert.
+    workers = 1 if threads is None and len(curves) == 1 else thread_count(threads)
+    scores = chosen.score(curves.columns, prior, workers)
 
     def field(name: str) -> Column:
         return lambda: scores[name].copy()
@@ -81,10 +84,7 @@ def classify(
 
 def verdicts(probability: NDArray[Any]) -> NDArray[np.str_]:
     """Return the verdict for each probability."""
-    rank = (probability >= 0).astype(np.uint8)
-    rank += probability >= REVIEW_FROM
-    rank += probability > MICROLENSING_ABOVE
-    return _VERDICTS.take(rank)
+    return _VERDICTS[_EDGES.searchsorted(probability)]
 
 
 def expected_events(results: Results, *, fit_prior: bool = False) -> float:

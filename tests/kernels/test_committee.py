@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import numpy as np
@@ -13,7 +14,7 @@ def random_layers(members, sizes, seed=0):
             rng.normal(0, inputs**-0.5, (members, outputs, inputs)),
             rng.normal(size=(members, outputs)),
         )
-        for inputs, outputs in zip(sizes, sizes[1:], strict=False)
+        for inputs, outputs in itertools.pairwise(sizes)
     ]
 
 

@@ -91,7 +91,7 @@ def sigma_clip(
 def clip_isolated(
     curves: Any, sigma: float = 3.0, *, threads: int | None = None, **column_overrides: Any
 ) -> Clipped:
-    """Reject lone points that lie `sigma` errors above both neighbours in their band, or below both.
+    """Reject lone points `sigma` errors above both neighbours in their band, or below both.
 
     The errors are first scaled to the band's point-to-point scatter, so they may be wrong by a
     factor, or absent. A sharp peak is spared, because its neighbours climb towards it. So are the
@@ -105,7 +105,8 @@ def clip_isolated(
 
     Examples
     --------
-    >>> spike, peak = [0, 1] * 9 + [30, 1, 0] + [1, 0] * 9, [0, 1] * 8 + [4, 12, 30, 12, 4] + [1, 0] * 9
+    >>> spike = [0, 1] * 9 + [30, 1, 0] + [1, 0] * 9
+    >>> peak = [0, 1] * 8 + [4, 12, 30, 12, 4] + [1, 0] * 9
     >>> [int(mask.sum()) for mask in clip_isolated(LightCurves(range(39), flux=[spike, peak]))]
     [1, 0]
     """

@@ -102,7 +102,7 @@ def fit(curves: Any, *, threads: int | None = None, **column_overrides: Any) -> 
     batch: LightCurves = as_curves(curves, **column_overrides)
     raw_curves, raw_bands = core.fit(batch.columns, thread_count(threads))
     records, bands = raw_curves.view(_CURVE), raw_bands.view(_BAND)
-    bands = bands[np.argsort(bands["curve"], kind="stable")]
+    bands = bands[np.lexsort([bands["band"], bands["curve"]])]
     table: dict[str, Column] = {"id": batch.ids, **{name: records[name] for name in _FITTED}}
     table["n_fitted"] = lambda: records["n_fitted"].astype(np.int64)
     table["n_outliers"] = records["n_outliers"]

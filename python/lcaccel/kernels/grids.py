@@ -88,7 +88,7 @@ class AutoGrid(NamedTuple):
         if (counts > core.MAX_FREQUENCIES).any():
             raise InputError(
                 f"curve {curves.ids[counts.argmax()]} would need {counts.max():.3g} frequencies; "
-                f"the limit is {core.MAX_FREQUENCIES:,}. Lower maximum_frequency or samples_per_peak"
+                f"the limit is {core.MAX_FREQUENCIES:,}. Lower maximum_frequency"
             )
         return Grids(first, step, offsets_of(counts.astype(np.int64)), None)
 

@@ -1,7 +1,5 @@
 """A trained classifier."""
 
-import hashlib
-import json
 import math
 import numbers
 from collections.abc import Mapping
@@ -107,8 +105,10 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """A hash of everything that the scores depend on."""
-        settings = [self.prior, self.threshold, self.classes]
-        summary = hashlib.sha256(json.dumps(settings).encode())
+        import hashlib  # slow to import
+
+        settings = [float(self.prior), float(self.threshold), *self.classes]
+        summary = hashlib.sha256(repr(settings).encode())
         for stage in self.stages.values():
             summary.update(" ".join(stage.features).encode())
             for array in stage.committee.arrays().values():
