@@ -1,0 +1,140 @@
+"""A model's accuracy on labelled curves, and its efficiency on injected events."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM, classify
+from lcaccel.errors import InputError
+from lcaccel.io.containers import as_curves
+from lcaccel.io.output import StrPath
+from lcaccel.kernels.common import counting
+from lcaccel.kernels.features import features
+from lcaccel.models.model import Model
+from lcaccel.results import Results
+from lcaccel.simulate.survey import inject
+from lcaccel.train.sample import EVENT
+
+FALSE_POSITIVE_RATES = (0.001, 0.01)
+_ANOMALIES = ("parallax", "finite_source", "binary")
+
+
+def interval(passed: Any, total: Any) -> tuple[Any, Any]:
+    """Return the 95% interval on a share (Wilson 1927)."""
+    z2 = 1.96**2
+    middle = (passed + z2 / 2) / (total + z2)
+    half = np.sqrt(z2 * (passed * (total - passed) / np.maximum(total, 1) + z2 / 4)) / (total + z2)
+    return np.maximum(middle - half, 0), np.minimum(middle + half, 1)
+
+
+def accuracy(scores: Results) -> Results:
+    """Tabulate the share of objects that pass each cut, overall and by survey and class.
+
+    For events that share is the recall, and for the rest the false-positive rate.
+
+    Parameters
+    ----------
+    scores : Results
+        From `score` or `cross_validate`.
+
+    Returns
+    -------
+    Results
+        ``objects``, ``cut``, ``passed``, ``total``, ``share`` and its 95% interval from ``low`` to
+        ``high``. The cuts are the probabilities that pass 0.1% and 1% of all the non-events, and
+        0.7, 0.5 and 0.2. The intervals take those first two thresholds as known.
+
+    Examples
+    --------
+    >>> p, label = np.array([0.9, 0.3, 0.1]), np.array(["microlensing"] * 2 + ["field"])
+    >>> table = accuracy(Results({"probability": p, "label": label}))
+    >>> table[(table["objects"] == "events") & (table["cut"] == "p > 0.7")]["share"].tolist()
+    [0.5]
+    """
+    others = np.sort(np.nan_to_num(scores["probability"][scores["label"] != EVENT]))[::-1]
+    if not others.size:
+        raise InputError("accuracy needs some curves that are not events")
+    cuts = {f"{rate:.1%} passed": others[int(rate * others.size)] for rate in FALSE_POSITIVE_RATES}
+    cuts |= {f"p > {p}": p for p in (MICROLENSING_ABOVE, 0.5, REVIEW_FROM)}
+    rows = [
+        (name, cut, int((p > threshold).sum()), p.size)
+        for name, p in _subsets(scores)
+        if p.size
+        for cut, threshold in cuts.items()
+    ]
+    objects, cut, passed, total = map(np.array, zip(*rows, strict=True))
+    return Results({"objects": objects, "cut": cut, **_shares(passed, total)})
+
+
+def _subsets(scores: Results) -> Iterator[tuple[str, NDArray[Any]]]:
+    p, event = scores["probability"], scores["label"] == EVENT
+    yield "events", p[event]
+    yield "non-events", p[~event]
+    if "quiet" in scores:
+        yield "events' baselines", scores["quiet"][~np.isnan(scores["quiet"])]
+    if "unscreened" in scores and not np.isnan(scores["unscreened"]).all():
+        yield "events, without the screen", scores["unscreened"][event]
+    if "subtype" in scores:
+        yield "events, not point lenses", p[event & np.isin(scores["subtype"], _ANOMALIES)]
+    for name, own, column in (
+        ("events", event, "survey"),
+        ("non-events", ~event, "label"),
+        ("non-events", ~event, "survey"),
+    ):
+        for value in np.unique(scores[column][own]) if column in scores else ():
+            yield f"{name}, {value}", p[own & (scores[column] == value) & (value != "")]
+
+
+def _shares(passed: NDArray[Any], total: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    low, high = interval(passed, total)
+    share = passed / np.where(total > 0, total, np.nan)
+    return {"passed": passed, "total": total, "share": share, "low": low, "high": high}
+
+
+def efficiency(
+    curves: Any,
+    model: StrPath | Model = "default",
+    *,
+    t_E: Sequence[float] = (1, 3, 10, 30, 100, 300, 1000),
+    count: int = 1000,
+    seed: int = 0,
+) -> Results:
+    """Inject point-lens events into real curves, and count those called "microlensing".
+
+    Parameters
+    ----------
+    curves : LightCurves or any container that `classify` takes
+    model : str, path or Model
+    t_E : sequence of float
+        Einstein times, in days.
+    count : int
+        Injections at each, into curves drawn at random.
+    seed : int
+
+    Returns
+    -------
+    Results
+        For each ``t_E``: ``passed``, ``total``, ``share``, ``low`` and ``high`` as in `accuracy`;
+        and how many events were ``visible``, with the share of those that passed.
+    """
+    batch, rng = as_curves(curves), np.random.default_rng(seed)
+    drawn = (
+        batch[rng.integers(len(batch), size=counting(count, "count", 10**6))]
+        if len(batch)
+        else batch
+    )
+    hosts = drawn[features(drawn)["status"] == "ok"]
+    found, visible = [], []
+    for days in t_E:
+        injected, truth = inject(hosts, t_E=days, seed=int(rng.integers(2**31)))
+        found.append(classify(injected, model)["probability"] > MICROLENSING_ABOVE)
+        visible.append(truth["visible"])
+    seen = np.sum(visible, axis=1)
+    table = {
+        "t_E": np.array(t_E, float),
+        **_shares(np.sum(found, axis=1), np.full(len(t_E), len(hosts))),
+    }
+    of_visible = _shares(np.logical_and(found, visible).sum(axis=1), seen)["share"]
+    return Results(table | {"visible": seen, "share_of_visible": of_visible})

@@ -1,0 +1,143 @@
+"""Training a model, and scoring labelled curves with models that never saw them."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcaccel import models
+from lcaccel._version import __version__
+from lcaccel.classification import classify
+from lcaccel.errors import InputError
+from lcaccel.io.output import StrPath
+from lcaccel.kernels.common import counting, one_of
+from lcaccel.models.model import Model
+from lcaccel.results import Results
+from lcaccel.simulate.star import batch_of
+from lcaccel.train.examples import make_examples
+from lcaccel.train.sample import Sample
+
+# Each kind of model, and the number of examples that it gets by default.
+KINDS = {"default": 150_000, "belokurov03": 6000}
+_MOST_EXAMPLES = 10_000_000
+
+Trainer = Callable[[NDArray[np.bool_]], Model]
+
+
+def train(
+    curves: Any,
+    labels: Any = None,
+    *,
+    kind: str = "default",
+    examples: int | None = None,
+    seed: int = 0,
+    name: str = "custom",
+) -> Model:
+    """Train a model on a survey's own curves, by injecting events and variables into them.
+
+    Parameters
+    ----------
+    curves : LightCurves or any container that `classify` takes
+        A few thousand, drawn at random from the survey, are enough.
+    labels : table, optional
+        Columns ``id`` and ``label``, and optionally ``group``, ``survey`` and ``scored``
+        (docs/training.md). A curve is taken to be no event unless its label is "microlensing".
+    kind : {"default", "belokurov03"}
+    examples : int, optional
+        How many examples to make. The default is 150,000, or 6,000 for "belokurov03".
+    seed : int
+    name : str
+        What results record as their model.
+
+    Returns
+    -------
+    Model
+        For `classify` and `lcaccel.models.save`.
+    """
+    sample = Sample.of(curves, labels)
+    count = _count(kind, examples)
+    model = _trainer(sample, kind, count, seed)(np.ones(len(sample.table), bool))
+    made = {"version": __version__, "kind": kind, "examples": count, "seed": seed}
+    made |= {"curves": len(sample.table), "events": int(sample.is_event.sum())}
+    return dataclasses.replace(model, name=name, training=made)
+
+
+def score(curves: Any, labels: Any, model: StrPath | Model = "default") -> Results:
+    """Score labelled curves for `accuracy`. It is a fair test only if the model never saw them.
+
+    Returns
+    -------
+    Results
+        The labels of the scored objects, with ``probability``; ``unscreened``, the probability
+        without the screen; and ``quiet``, for an event, that of its own baseline alone.
+    """
+    sample = Sample.of(curves, labels)
+    return scores_by(sample, [(models.load(model), np.ones(len(sample.table), bool))])
+
+
+def cross_validate(
+    curves: Any,
+    labels: Any,
+    *,
+    kind: str = "default",
+    folds: int = 5,
+    examples: int | None = None,
+    seed: int = 0,
+) -> Results:
+    """Score each group of objects with a model trained without it, or anything made from it.
+
+    The arguments are those of `train`, and the result is that of `score`.
+    """
+    sample = Sample.of(curves, labels)
+    tests = held_out(sample, folds, seed)
+    trainer = _trainer(sample, kind, _count(kind, examples), seed)
+    return scores_by(sample, [(trainer(~test), test) for test in tests])
+
+
+def held_out(sample: Sample, folds: int, seed: int) -> list[NDArray[np.bool_]]:
+    """Deal the groups into folds at random, the events' groups evenly."""
+    if counting(folds, "folds", 100) < 2:
+        raise InputError("cross-validation needs at least 2 folds")
+    group = sample.table["group"]
+    has_event = np.bincount(group, sample.is_event) > 0
+    order = np.argsort(np.random.default_rng(seed).random(has_event.size) + has_event)
+    fold = np.argsort(order)[group] % folds
+    return [fold == number for number in range(folds)]
+
+
+def scores_by(sample: Sample, judges: list[tuple[Model, NDArray[np.bool_]]]) -> Results:
+    """Score each masked part of a sample with its own model."""
+    size = len(sample.table)
+    columns = {name: np.full(size, np.nan) for name in ("probability", "unscreened", "quiet")}
+    for model, mask in judges:
+        own = sample.curves[mask]
+        columns["probability"][mask] = classify(own, model)["probability"]
+        if model.screen is not None:
+            unscreened = dataclasses.replace(model, threshold=-np.inf)
+            columns["unscreened"][mask] = classify(own, unscreened)["probability"]
+        if rows := [row for row in sample.quiet if mask[row]]:
+            baselines = batch_of([sample.quiet[row] for row in rows])
+            columns["quiet"][rows] = classify(baselines, model)["probability"]
+    return Results(dict(sample.table) | columns)[sample.table["scored"]]
+
+
+def _count(kind: str, examples: int | None) -> int:
+    default = KINDS[one_of(kind, "kind", KINDS)]
+    count = default if examples is None else counting(examples, "examples", _MOST_EXAMPLES)
+    if count < 500:
+        raise InputError(f"examples must be at least 500, not {count}")
+    return count
+
+
+def _trainer(sample: Sample, kind: str, count: int, seed: int) -> Trainer:
+    """Return a function that trains on the curves in a mask."""
+    # These import torch, which scoring does not need.
+    from lcaccel.train.cascade import fit_cascade
+    from lcaccel.train.paper import fit_paper
+
+    if kind == "belokurov03":
+        return lambda allowed: fit_paper(sample, count, seed, allowed)
+    made = make_examples(sample, count, seed)
+    return lambda allowed: fit_cascade(made.take((made.row < 0) | allowed[made.row]), seed)

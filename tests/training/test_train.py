@@ -1,0 +1,121 @@
+import lcaccel
+import numpy as np
+import pytest
+from lcaccel import InputError, Results, simulate, train
+from lcaccel.cli import main
+from lcaccel.cli.simulate import long_table
+from lcaccel.train import training
+from lcaccel.train.evaluate import interval
+from lcaccel.train.sample import Sample
+from scipy.stats import binomtest
+
+TIME = np.arange(0, 1800, 6.0)[np.arange(300) % 60 < 40]
+
+
+@pytest.fixture(scope="module")
+def survey():
+    curves, truth = simulate.field(
+        300, {"constant": 6, "pulsator": 2, "mira": 1, "point_lens": 1}, cadence=TIME
+    )
+    label = np.where(truth["kind"] == "point_lens", "microlensing", truth["kind"])
+    return curves, Results({"id": truth["id"], "label": label, "group": truth["id"] // 2})
+
+
+@pytest.mark.parametrize(("kind", "least"), [("default", 0.8), ("belokurov03", 0.5)])
+def test_the_command_trains_on_unlabelled_curves(survey, tmp_path, kind, least):
+    long_table(simulate.field(200, cadence=TIME, seed=9).curves).write(tmp_path / "survey.parquet")
+    output = str(tmp_path / "mine.npz")
+    assert main(["train", str(tmp_path), "--model", kind, "--examples", "3000", "-o", output]) == 0
+    curves, labels = survey
+    result, is_event = lcaccel.classify(curves, output), labels["label"] == "microlensing"
+    assert result.meta["model"] == "mine"
+    assert (result["probability"][is_event] > 0.2).mean() > least
+    assert (result["probability"][labels["label"] == "constant"] > 0.7).mean() < 0.05
+
+
+def test_the_seed_decides_the_model(survey):
+    first, again, other = (
+        train.train(*survey, kind="belokurov03", examples=500, seed=s) for s in (1, 1, 2)
+    )
+    assert first.digest == again.digest != other.digest
+
+
+def test_no_fold_trains_on_anything_made_from_its_test_objects(survey, monkeypatch):
+    seen = []
+
+    def record(examples, seed):
+        seen.append(set(examples.group) - {-1})
+        return lcaccel.models.load("default")
+
+    monkeypatch.setattr("lcaccel.train.cascade.fit_cascade", record)
+    scores = train.cross_validate(*survey, folds=3, examples=600)
+    tests = [set(scores["group"][mask]) for mask in training.held_out(Sample.of(*survey), 3, 0)]
+    assert sum(map(len, tests)) == len(set.union(*tests)) == 150
+    assert all(
+        not test & groups and len(groups) == 100 for test, groups in zip(tests, seen, strict=True)
+    )
+    assert not np.isnan(scores["probability"]).any()
+
+
+def test_an_events_baseline_holds_none_of_the_event(survey):
+    sample = Sample.of(*survey)
+    scores = train.score(*survey)
+    assert len(sample.quiet) > 10
+    assert np.nanmax(scores["quiet"]) < 0.7 < np.median(scores["probability"][list(sample.quiet)])
+
+
+def test_accuracy_at_a_fixed_false_positive_rate():
+    p = np.r_[np.arange(2000) / 2000, 0.9995, 0.9987, 0.99, 0.1, np.nan]
+    label = np.array(["field"] * 2000 + ["microlensing"] * 5)
+    table = train.accuracy(Results({"probability": p, "label": label}))
+    passed = {(row["objects"], row["cut"]): row["passed"] for row in table}
+    assert (passed["non-events", "0.1% passed"], passed["events", "0.1% passed"]) == (2, 2)
+    assert (passed["non-events", "1.0% passed"], passed["events", "1.0% passed"]) == (20, 3)
+
+
+@pytest.mark.parametrize(("passed", "total"), [(0, 176), (190, 201), (12, 12_000)])
+def test_the_interval_is_wilsons(passed, total):
+    expected = binomtest(passed, total).proportion_ci(method="wilson")
+    np.testing.assert_allclose(interval(passed, total), expected, rtol=1e-3, atol=1e-12)
+
+
+def test_efficiency_rises_with_the_einstein_time(survey):
+    table = train.efficiency(survey[0][survey[1]["label"] == "constant"], t_E=[0.5, 60], count=150)
+    assert table["share"][0] < 0.05 < 0.3 < table["share"][1] < table["share_of_visible"][1]
+
+
+def test_the_evaluate_command_with_the_labels_among_the_curves(survey, tmp_path, capsys):
+    long_table(survey[0]).write(tmp_path / "curves.parquet")
+    rows = [f"{row['id']},{row['label'].title()} " for row in survey[1]]
+    (tmp_path / "labels.csv").write_text("\n".join(["\ufeffID,Label", *rows]), encoding="utf-8")
+    assert (
+        main(
+            [
+                "evaluate",
+                str(tmp_path),
+                "--labels",
+                str(tmp_path / "labels.csv"),
+                "--injections",
+                "20",
+            ]
+        )
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert f"{(survey[1]['label'] == 'microlensing').sum()} labelled microlensing" in printed.err
+    assert "non-events, mira" in printed.out
+    assert "share_of_visible" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"name": [0], "label": ["field"]}, "columns id and label"),
+        ({"id": ["x"], "label": ["field"]}, "no id in the labels"),
+        ({"id": [0, 0], "label": ["field", "microlensing"]}, "more than one label"),
+        ({"id": range(300), "label": ["microlensing"] * 300}, "not events"),
+    ],
+)
+def test_wrong_labels_are_explained(survey, labels, message):
+    with pytest.raises(InputError, match=message):
+        train.train(survey[0], labels)
