@@ -1,0 +1,124 @@
+"""Properties that must hold for any curve, on seeded simulations of every kind."""
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+import lcaccel
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lcaccel import LightCurves, simulate
+
+models = pytest.mark.parametrize("model", lcaccel.models.SHIPPED)
+seeds = st.integers(0, 2**32)
+
+
+@functools.cache
+def sample():
+    kinds = dict.fromkeys(set(simulate.KINDS) - {"binary_lens", "finite_source"}, 1)
+    curves = simulate.field(150, dict(sorted(kinds.items())) | {"point_lens": 4}, seed=5).curves
+    return curves[np.diff(curves.offsets) < 1000]
+
+
+def changed(**columns):
+    c = sample()
+    own = {"time": c.time, "flux": c.value, "error": c.error, "band": c.band, "offsets": c.offsets}
+    return LightCurves(**(own | columns))
+
+
+def assert_same_scores(curves, model):
+    """Now and then a float rounds the other way, and a degenerate fit magnifies that."""
+    got, expected = (lcaccel.classify(c, model)["probability"] for c in (curves, sample()))
+    assert np.quantile(np.abs(got - expected), 0.97) < 1e-6
+    assert np.abs(got - expected).max() < 0.05
+
+
+@models
+@given(shift=st.floats(-3e6, 3e6))
+def test_the_origin_of_time(model, shift):
+    assert_same_scores(changed(time=sample().time + shift), model)
+
+
+@models
+@given(seed=seeds)
+def test_each_bands_flux_scale_and_offset(model, seed):
+    rng, c = np.random.default_rng(seed), sample()
+    scale, offset = 10 ** rng.uniform(-30, 30, 6)[c.band], rng.uniform(-1e3, 1e3, 6)[c.band]
+    assert_same_scores(changed(flux=(c.value + offset) * scale, error=c.error * scale), model)
+
+
+@models
+@given(names=st.permutations("ugrizy"))
+def test_the_order_of_the_bands(model, names):
+    assert_same_scores(changed(band=np.array(names)[sample().band]), model)
+
+
+@models
+def test_magnitudes_or_fluxes(model):
+    c = sample()
+    floor = np.repeat(
+        np.minimum.reduceat(c.value - 5 * c.error, c.offsets[:-1]), np.diff(c.offsets)
+    )
+    flux = c.value - floor
+    assert_same_scores(
+        changed(flux=None, mag=20 - 2.5 * np.log10(flux), error=2.5 / np.log(10) * c.error / flux),
+        model,
+    )
+
+
+def everything(curves, threads=None):
+    """Return a row of numbers for each curve, from every native pass."""
+    tables = [
+        lcaccel.features(curves, threads=threads),
+        lcaccel.fit(curves, threads=threads).table,
+        *(lcaccel.classify(curves, model, threads) for model in lcaccel.models.SHIPPED),
+    ]
+    return np.transpose(
+        [t[name] for t in tables for name in t.columns if t[name].dtype.kind == "f"]
+    )
+
+
+@given(seed=seeds)
+def test_the_order_of_the_rows(seed):
+    c = sample()
+    curve = np.repeat(np.arange(len(c)), np.diff(c.offsets))
+    order = np.lexsort([np.random.default_rng(seed).random(curve.size), curve])
+    shuffled = changed(
+        time=c.time[order], flux=c.value[order], error=c.error[order], band=c.band[order]
+    )
+    np.testing.assert_array_equal(everything(shuffled), everything(c))
+
+
+@given(rows=st.lists(st.integers(0, 99), min_size=1, max_size=8))
+def test_a_curve_does_not_depend_on_its_batch(rows):
+    np.testing.assert_array_equal(everything(sample()[rows]), everything(sample())[rows])
+    for kernel in (
+        lambda c: lcaccel.periodogram(c, nyquist_factor=1).power,
+        lcaccel.autocorrelation,
+        lcaccel.sigma_clip,
+    ):
+        assert np.array_equal(kernel(sample()[rows])[-1], kernel(sample()[rows[-1]])[0])
+
+
+@pytest.mark.parametrize("threads", [2, 3, 16])
+def test_the_number_of_threads(threads):
+    curves = sample()[np.arange(1000) % len(sample())]
+    np.testing.assert_array_equal(everything(curves, threads), everything(curves, 1))
+    for kernel in (
+        lambda c, **k: lcaccel.periodogram(c, nyquist_factor=1, **k).power,
+        lcaccel.reversal_correlation,
+        lcaccel.sigma_clip,
+        lcaccel.clip_isolated,
+    ):
+        assert np.array_equal(
+            *(np.concatenate(list(kernel(curves, threads=n))) for n in (threads, 1))
+        )
+
+
+def test_calls_from_several_python_threads():
+    parts = [sample()[start : start + size] for start in range(0, 90, 3) for size in (1, 40)]
+    with ThreadPoolExecutor(6) as pool:
+        together = list(pool.map(everything, parts))
+    for got, part in zip(together, parts, strict=True):
+        np.testing.assert_array_equal(got, everything(part))
