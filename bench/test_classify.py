@@ -1,0 +1,161 @@
+"""`classify` on one thread, beside the yardstick's periodogram alone on the same curves."""
+
+import functools
+import subprocess
+import sys
+
+import lcaccel
+import numpy as np
+import pytest
+from lcaccel import LightCurves, simulate
+
+from bench.peers import noise, repeat, yardstick
+from tests.samples import paczynski
+
+
+@functools.cache
+def survey_field(count, points, *, systematics=False):
+    """Return time, flux and error of a field of 99% constant stars, each with its own times."""
+    time = 58000 + noise(count, points, seed=7)[0]
+    cadence = LightCurves(time, flux=np.ones_like(time))
+    curves, truth = simulate.field(count, cadence=cadence, systematics=systematics, seed=7)
+    return (time, curves.value.reshape(time.shape), curves.error.reshape(time.shape)), truth
+
+
+def check_field(results, truth):
+    called = results["verdict"] == "microlensing"
+    assert called[truth["kind"] == "constant"].mean() < 0.005
+    assert called[truth["visible"]].any() or truth["visible"].sum() < 3
+
+
+@pytest.mark.parametrize(
+    ("model", "points", "count", "target"),
+    [
+        ("default", 10, 30_000, None),
+        ("default", 100, 30_000, 8),
+        ("default", 1000, 4000, 8),
+        ("default", 10_000, 400, 8),
+        ("belokurov03", 100, 30_000, 3),
+        ("belokurov03", 1000, 4000, 2),
+    ],
+)
+def test_survey_field(race, model, points, count, target):
+    (time, flux, error), truth = survey_field(count, points)
+
+    def ours():
+        results = lcaccel.classify(LightCurves(time, flux=flux, error=error), model, threads=1)
+        return results, results["probability"], results["verdict"]
+
+    if points >= 100:
+        check_field(ours()[0], truth)
+    race(ours, yardstick(LightCurves(time, flux=flux)), target=target, per=count)
+
+
+VARIANTS = [
+    "magnitudes",
+    "float32",
+    "shared times",
+    "six bands",
+    "unsorted",
+    "1% NaN",
+    "systematics",
+]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(("points", "count"), [(100, 30_000), (1000, 4000)])
+def test_other_forms_of_the_field(race, points, count, variant):
+    (time, flux, error), truth = survey_field(count, points, systematics=variant == "systematics")
+    rng, columns = np.random.default_rng(0), {"time": time, "flux": flux, "error": error}
+    if variant == "magnitudes":
+        positive = np.maximum(flux, 1e-3)
+        columns = {
+            "time": time,
+            "mag": 18 - 2.5 * np.log10(positive),
+            "error": np.minimum(1.086 * error / positive, 5),
+        }
+    elif variant == "float32":
+        columns = {name: column.astype("f4") for name, column in columns.items()}
+    elif variant == "shared times":
+        columns["time"] = time[0]
+    elif variant == "six bands":
+        columns |= {
+            "band": rng.integers(6, size=time.shape, dtype="u2"),
+            "band_names": list("ugrizy"),
+        }
+    elif variant == "unsorted":
+        order = rng.random(time.shape).argsort(axis=1)
+        columns = {name: np.take_along_axis(column, order, 1) for name, column in columns.items()}
+    elif variant == "1% NaN":
+        columns["flux"] = np.where(rng.random(flux.shape) < 0.01, np.nan, flux)
+
+    def ours():
+        return lcaccel.classify(LightCurves(**columns), threads=1)
+
+    check_field(ours(), truth)
+    # The yardstick always gets clean, sorted float32 curves of one band.
+    race(ours, yardstick(LightCurves(time, flux=flux)), per=count, rounds=3)
+
+
+def test_labelled_set(race, data_dir):
+    curves = lcaccel.read(data_dir / "labelled" / "mag.parquet")
+    assert (lcaccel.classify(curves)["verdict"] == "microlensing").sum() > 150
+    race(lambda: lcaccel.classify(curves, threads=1), yardstick(curves), target=2, per=len(curves))
+
+
+@pytest.mark.parametrize("lengths", ["mixed", "one of a million points", "a million curves"])
+def test_extreme_shapes(race, lengths):
+    rng = np.random.default_rng(0)
+    sizes = {
+        "mixed": (10 ** rng.uniform(1, 4.7, 400)).astype(int),
+        "one of a million points": [10**6],
+        "a million curves": np.full(10**6, 20),
+    }[lengths]
+    time = np.cumsum(rng.exponential(1, np.sum(sizes)))
+    curves = LightCurves(time, flux=rng.normal(size=time.size), offsets=np.r_[0, np.cumsum(sizes)])
+    part = curves[:20_000]
+    assert (lcaccel.classify(part)["verdict"] == "microlensing").mean() < 0.002
+    race(
+        lambda: lcaccel.classify(curves, threads=1),
+        yardstick(part),
+        per=len(curves),
+        peer_per=len(part),
+        rounds=3,
+    )
+
+
+@pytest.mark.parametrize("height", [0, 30], ids=["constant", "event"])
+def test_one_alert(race, height):
+    (time,), (scatter,) = noise(1, 100)
+    alert = {
+        "time": time,
+        "flux": scatter + height * paczynski(time, 500, 60, 0.2),
+        "error": np.ones(100),
+    }
+
+    def ours():
+        return lcaccel.classify(alert)["verdict"][0]
+
+    assert ours() == ("microlensing" if height else "other")
+    peer = yardstick(LightCurves(time, flux=alert["flux"]))
+    race(repeat(ours, 500), repeat(peer, 500), target=1 / 3, per=500)
+
+
+@pytest.mark.parametrize("kernel", ["classify", "periodogram", "fit"])
+def test_two_threads_against_one(race, kernel):
+    (time, flux, error), _ = survey_field(30_000, 100)
+    curves = LightCurves(time, flux=flux, error=error)
+    run = {
+        "classify": lambda threads: lcaccel.classify(curves, threads=threads)["probability"],
+        "periodogram": lambda threads: lcaccel.best_periods(curves, threads=threads)["power"],
+        "fit": lambda threads: lcaccel.fit(curves, threads=threads)["chi2"],
+    }[kernel]
+    assert np.array_equal(run(1), run(2))
+    race(lambda: run(2), lambda: run(1), target=1.7, per=len(curves))
+
+
+def test_import_against_numpy(race):
+    def importing(name):
+        return lambda: subprocess.run([sys.executable, "-c", f"import {name}"], check=True)
+
+    race(importing("lcaccel"), importing("numpy"), target=1 / 1.5, rounds=15)
