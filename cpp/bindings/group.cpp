@@ -30,7 +30,7 @@ void for_blocks(const Array<std::uint8_t>& data, const py::object& edges, Body&&
                          const size_t first = block * kBlock, last = std::min(first + kBlock, size);
                          unsigned wrong = start(last) > bytes.size() ? 1 : 0;
                          for (size_t i = first; i < last; ++i) {
-                             wrong |= start(i + 1) < start(i) ? 1 : 0;
+                             wrong |= start(i + 1) < start(i) ? 1U : 0U;
                          }
                          if (wrong != 0) {
                              throw std::invalid_argument("edges must rise, within the bytes");

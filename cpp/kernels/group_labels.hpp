@@ -56,7 +56,7 @@ void find_runs(const Labels<Start>& labels, std::size_t first, std::size_t last,
 // codes, so no column can overflow them.
 class LabelCoder {
   public:
-    static constexpr std::size_t kBlock = 1 << 16;
+    static constexpr std::size_t kBlock = 1U << 16U;
 
     // Fills codes[first, last), and appends the row at which each code was first given.
     template <class Start>
@@ -80,7 +80,7 @@ class LabelCoder {
     }
 
   private:
-    static constexpr int kBits = 12;
+    static constexpr unsigned kBits = 12;
     struct Slot {
         std::uint64_t key = 0;
         std::size_t row = SIZE_MAX;
@@ -95,9 +95,9 @@ class LabelCoder {
             for (std::size_t i = 0; i < label.size(); i += sizeof word) {
                 std::memcpy(&word, label.data() + std::min(i, label.size() - sizeof word),
                             sizeof word);
-                hash = (hash ^ (hash >> 29) ^ word) * 0xBF58476D1CE4E5B9;
+                hash = (hash ^ (hash >> 29U) ^ word) * 0xBF58476D1CE4E5B9;
             }
-            return (hash >> 8) | (std::uint64_t{255} << 56);
+            return (hash >> 8U) | (std::uint64_t{255} << 56U);
         }
         if (std::endian::native == std::endian::little && readable >= sizeof word) [[likely]] {
             std::memcpy(&word, label.data(), sizeof word);
@@ -107,7 +107,7 @@ class LabelCoder {
                 word |= std::uint64_t{static_cast<unsigned char>(label[i])} << (8 * i);
             }
         }
-        return word | (std::uint64_t{label.size()} << 56);
+        return word | (std::uint64_t{label.size()} << 56U);
     }
 
     std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << kBits);

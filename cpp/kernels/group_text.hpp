@@ -16,7 +16,7 @@
 namespace lcaccel {
 
 struct NumberFile {
-    static constexpr std::size_t kKept = 3, kMaxBytes = 1 << 18;
+    static constexpr std::size_t kKept = 3, kMaxBytes = 1U << 18U;
     static constexpr std::size_t kMaxRows = kMaxBytes / (2 * kKept);
     std::size_t width = 0;                        // columns in the file, or 0 if it was declined
     std::vector<std::array<double, kKept>> rows;  // their first three

@@ -84,6 +84,12 @@ def test_an_ambiguous_file_is_refused_with_its_cause(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("pattern", ["(", "a (", "1", "t ", "1e"])
+def test_a_huge_line_of_junk_is_refused_and_does_not_hang(read, pattern):
+    with pytest.raises(InputError):
+        read("time " + pattern * 50_000 + "x\n1 2\n")
+
+
 def test_headerless_columns_are_named_by_number(read):
     assert points(read("1 -5 2\n2 900 3\n", flux=2))["star"] == [("", 1, -5, 2), ("", 2, 900, 3)]
     curves = read("a V 0.5 17 3\nb I 0.5 18 4\n", id=1, band=2, error=3, mag=4, time=5)

@@ -14,10 +14,10 @@ _HEAD_BYTES = 1 << 18
 _SEPARATORS = "\t;|, "
 _COMMENT = "#%!\\"
 _LINES_SAMPLED = 30
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:nan|inf)")  # noqa: RUF001
+_NUMBER = re.compile(r"[-+−]?(\d++[.,]?\d*+|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:nan|inf)")  # noqa: RUF001
 _PLAIN_ROW = re.compile(rb"[ ]*(?:-?\d[\d.]*[ ]+)+-?\d[\d.]*[ \r]*\n")
 _SOME_NUMBER = re.compile(r'(^|[\s,;|"\[(])[-+−<>]?\.?\d[-+\d.eE]*($|[\s,;|"\])T])')  # noqa: RUF001
-_WORD = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]]|\s+-\s+\d+)*)')
+_WORD = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^()\[\]]*[)\]]|\s+-\s+\d+)*)')
 _PROSE = {"=", "and", "are", "for", "from", "in", "is", "of", "the", "to", "vs", "with"}
 _TIME = re.compile("|".join(conventions.TIME))
 

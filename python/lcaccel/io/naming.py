@@ -12,7 +12,7 @@ from lcaccel.io.conventions import Channel, Survey
 
 OPTIONAL_ROLES = ("id", "error", "band", "flags")
 
-_BRACKETS = re.compile(r"[(\[{].*?[)\]}]")
+_BRACKETS = re.compile(r"[(\[{][^(\[{]*?[)\]}]")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NAMES_SHOWN = 40
 _GENERIC = Survey("", marks=())
