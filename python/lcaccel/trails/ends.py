@@ -1,16 +1,61 @@
-"""What the far ends of the trails through a bump reveal. `trail` is a whole trail's length."""
+"""What the trails' ends reveal: their length (`trail`), overlaps, and a burst's moment."""
 
 import cmath
 import math
 
 import numpy as np
+from scipy import fft, ndimage
 
-from lcaccel.trails.frame import Floats, Frame, cut_strips
+from lcaccel.trails.frame import Floats, Frame, Image, block_mean, cut_strips
 from lcaccel.trails.geometry import Geometry
 from lcaccel.trails.measure import APERTURE, Bump, profile
 
 _STEP = 48  # pixels averaged at each side of an end
 _SLACK = 3  # pixels across the trail by which an end may miss its forecast
+
+
+def trail_length(frame: Frame, geometry: Geometry) -> float:
+    """Return the distance from a trail's start to its end, or NaN if too few show both.
+
+    Every start is a step up and every end a step down, so the two correlate at that distance.
+    """
+    side = math.ceil(max(frame.binned.shape) / 700)
+    if min(frame.binned.shape) < 32 * side:
+        return math.nan
+    image = np.log1p(np.maximum(block_mean(frame.binned, side) * (side / 3), -0.5))
+    heading = cmath.rect(1, geometry.angle)
+    smooth = ndimage.uniform_filter(image, 3)
+    near, far = (_rise(smooth, distance * heading) for distance in (3, 10))
+    # An end is a lasting step. A column or a streak that crosses is not.
+    step = np.clip(near, np.minimum(far, 0), np.maximum(far, 0))
+    # Along a bright trail's sides, the slightest slant would pass for a step.
+    slant = 0.7 * np.abs(_rise(smooth, 1.4j * heading))
+    step -= np.clip(step, -slant, slant)
+    step /= 1.48 * np.median(np.abs(near[::4, ::4])) + 1e-9
+    # The cap gives the brightest trail one vote, like any other.
+    starts, ends = (np.clip(sign * step - 1.5, 0, 2) for sign in (1, -1))
+    shape = [fft.next_fast_len(3 * n // 2, real=True) for n in step.shape]
+    correlation = fft.irfft2(fft.rfft2(starts, shape).conj() * fft.rfft2(ends, shape), shape)
+    reach = 0.75 / max(abs(heading.imag) / step.shape[0], abs(heading.real) / step.shape[1])
+    along = np.arange(60 / side, reach, 0.25)
+    if not along.size:
+        return math.nan
+    # The chord of a bent trail is not quite its mean direction.
+    lags = (along + 1j * np.arange(-6, 7)[:, None]) * heading
+    votes = ndimage.map_coordinates(correlation, [lags.imag, lags.real], order=1, mode="grid-wrap")
+    row, best = np.unravel_index(votes.argmax(), votes.shape)
+
+    # One chance pair also makes a peak, so several trails must agree.
+    first, second = _pairs(step, lags[row, best])
+    matched, by_chance = (
+        ndimage.label(ndimage.maximum_filter(np.minimum(sign * first, -sign * second) > 2.5, 5))[1]
+        for sign in (1, -1)
+    )
+    if matched < 4 + 2 * by_chance:
+        return math.nan
+    weight = np.maximum(votes[row] - votes[row, best] / 2, 0) * (np.abs(along - along[best]) < 12)
+    # The allowance for slant leaves the outer part of each step, 0.8 cell beyond the end.
+    return float(2 * side * (np.average(along, weights=weight) - 1.6))
 
 
 def is_overlap(frame: Frame, geometry: Geometry, bump: Bump, trail: float) -> bool:
@@ -62,6 +107,23 @@ def place_on_host(frame: Frame, fwhm: float, bump: Bump, trail: float) -> float:
     shown = np.isfinite(both[:, best]).sum()
     needed = max(0.5 * bump.host * shown, 4.5 * noise * math.sqrt(2 * shown / _STEP))
     return 1 - best / length if votes[best] > needed > 0 else math.nan
+
+
+def _rise(image: Image, shift: complex) -> Image:
+    """Return the value at `shift` (x + iy) from each place, less that at minus `shift`."""
+    down, right = round(shift.imag), round(shift.real)
+    rise = np.roll(image, (-down, -right), (0, 1)) - np.roll(image, (down, right), (0, 1))
+    return rise[10:-10, 10:-10]
+
+
+def _pairs(values: Image, shift: complex) -> tuple[Image, Image]:
+    """Return the values at every place that has a partner at `shift` (x + iy), and the partners."""
+    (top, down), (left, right) = (
+        (max(-round(n), 0), max(round(n), 0)) for n in (shift.imag, shift.real)
+    )
+    rows, columns = values.shape
+    here = values[top : rows - down, left : columns - right]
+    return here, values[down : rows - top, right : columns - left]
 
 
 def _steps(level: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The trails' direction, width and length, measured from the image."""
+"""The trails' direction and width, measured from the image."""
 
 import itertools
 import math
@@ -75,40 +75,6 @@ def survey(image: NDArray[Any], threads: int = 1) -> tuple[Frame, Geometry]:
     return frame, geometry
 
 
-def trail_length(frame: Frame, geometry: Geometry) -> float:
-    """Return the distance from a trail's start to its end, or NaN if too few show both.
-
-    Every start is a step up and every end a step down, so the autocorrelation of the
-    derivative along the trails has a trough at that distance.
-    """
-    side = math.ceil(max(frame.binned.shape) / 700)
-    image = np.log1p(np.maximum(block_mean(frame.binned, side) * (side / 3), -0.5))
-    image *= _window(image.shape, 0.05)
-    shape = [fft.next_fast_len(3 * n // 2, real=True) for n in image.shape]
-    cos, sin = math.cos(geometry.angle), math.sin(geometry.angle)
-    ky, kx = fft.fftfreq(shape[0])[:, None], fft.rfftfreq(shape[1])
-    ky, kx = ky.astype(np.float32), kx.astype(np.float32)
-    along = (kx * cos + ky * sin) ** 2
-    power = (
-        np.abs(fft.rfft2(image, shape)) ** 2 * along * np.exp(-150 * along - 8 * (kx**2 + ky**2))
-    )
-    correlation = fft.irfft2(power, shape)
-    reach = 0.75 / max(abs(sin) / image.shape[0], abs(cos) / image.shape[1])
-    lags = np.arange(40 / side, reach, 0.25)
-    if len(lags) < 100:
-        return math.nan
-    # The chord of a bent trail is not quite its mean direction.
-    offsets = np.arange(-6, 7)[:, None]
-    where = [lags * sin + offsets * cos, lags * cos - offsets * sin]
-    depth = -ndimage.map_coordinates(correlation, where, order=1, mode="grid-wrap")
-    row, best = np.unravel_index(depth.argmax(), depth.shape)
-    elsewhere = np.abs(lags - lags[best]) > 12
-    if not elsewhere.any() or depth[row, best] < 1.8 * np.abs(depth[:, elsewhere]).max():
-        return math.nan
-    weight = np.maximum(depth[row] - depth[row, best] / 2, 0) * ~elsewhere
-    return float(2 * side * np.average(lags, weights=weight))
-
-
 def _measure(frame: Frame, threads: int) -> Geometry:
     cores = list(itertools.product(_split(len(frame.binned)), _split(frame.binned.shape[1])))
     views = [
@@ -163,18 +129,13 @@ def _wrap(angle: Any) -> Any:
     return np.pi / 2 - (np.pi / 2 - angle) % np.pi
 
 
-def _window(shape: tuple[int, ...], taper: float) -> Image:
-    rows, columns = (signal.windows.tukey(n, taper).astype(np.float32) for n in shape)
-    return np.outer(rows, columns)
-
-
 def _direction(binned: Image) -> tuple[float, float]:
     """Return the trails' angle and spread, or NaN. Parallel lines light one Fourier spoke."""
     side = math.ceil(max(binned.shape) / _SPECTRUM)
     # Clipping lets many faint trails outvote one bright streak.
     image = np.clip(block_mean(binned, side) * side, -2, 2)
     image -= image.mean()
-    image *= _window(image.shape, 0.3)
+    image *= np.outer(*(signal.windows.tukey(n, 0.3).astype(np.float32) for n in image.shape))
     power = fft.fftshift(np.abs(fft.rfft2(image, (_SPECTRUM, _SPECTRUM))) ** 2, axes=0)
     normal = np.exp(1j * np.pi * (np.arange(_ANGLES)[:, None] / _ANGLES - 0.5))
     radius = np.arange(0.04 * _SPECTRUM, 0.48 * _SPECTRUM, 1.5)

@@ -65,6 +65,18 @@ def fit_bump(
 
     Return None if masks leave too little, or if the pixels do not bear out the networks.
     """
+    bump = _fit(frame, fwhm, angle, bend, x, y, length)
+    if (bump is None or bump.strength < 12) and 2 * fwhm < length < 60:
+        # The guess may be one piece of a long, faint burst.
+        longer = _fit(frame, fwhm, angle, bend, x, y, 3 * length)
+        if longer and longer.strength > (bump.strength if bump else 0):
+            return longer
+    return bump
+
+
+def _fit(
+    frame: Frame, fwhm: float, angle: float, bend: float, x: float, y: float, length: float
+) -> Bump | None:
     reach = math.ceil(2.2 * fwhm)
     strip = cut_strips(frame.pixels, x, y, angle, bend, shape=(2 * reach + 1, _STRIP))[0].numpy()
     core = strip[np.abs(np.arange(-reach, reach + 1)) <= APERTURE * fwhm]
@@ -80,9 +92,11 @@ def fit_bump(
             return None
         sides = [side for side in (flank & (place < 0), flank & (place > 0)) if side.any()]
         before, after = _median(level[sides[0]]), _median(level[sides[-1]])
-        # Where a trail ends in one flank, the burst lies on the brighter one.
+        # Where a trail ends in one flank, the burst lies on the brighter one, if it tops that.
         if abs(before - after) > 0.2 * max(before, after) + 8 * noise / math.sqrt(flank.sum()):
-            flank = sides[0] if before > after else sides[-1]
+            top = _median(level[known & (beyond <= max(-fwhm, beyond[known].min()))])
+            lower, higher = sides[::-1] if before > after else sides
+            flank = higher if top > max(before, after) + noise else lower
         rise = level - _median(level[flank])
         start, end, hat = _best_edges(place[fitted], rise[fitted], start, end, spread, fwhm)
 

@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
+from lcaccel.trails.ends import trail_length
 from lcaccel.trails.frame import Floats, Frame, cut_strips, sample
-from lcaccel.trails.geometry import survey, trail_length
+from lcaccel.trails.geometry import survey
 from lcaccel.trails.images import Timing, one_exposure
 from lcaccel.trails.measure import APERTURE, profile
 

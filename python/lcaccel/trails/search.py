@@ -12,7 +12,7 @@ from scipy import ndimage, special
 from lcaccel.errors import InputError
 from lcaccel.trails import ends
 from lcaccel.trails.frame import Floats, Frame, Image, cut_strips
-from lcaccel.trails.geometry import survey, trail_length
+from lcaccel.trails.geometry import survey
 from lcaccel.trails.images import Exposure
 from lcaccel.trails.measure import Bump, fit_bump, locate
 from lcaccel.trails.model import Model
@@ -79,7 +79,7 @@ def search(exposure: Exposure, model: Model, threshold: float, threads: int = 1)
     alone = distinct(np.array([bump[:4] for bump in bumps.values()]), 1.5 * fwhm)
     trail = exposure.length / frame.scale
     if math.isnan(trail):
-        trail = trail_length(frame, geometry)
+        trail = ends.trail_length(frame, geometry)
     findings = []
     for (i, bump), is_alone in zip(bumps.items(), alone, strict=True):
         if not is_alone or ends.is_overlap(frame, geometry, bump, trail):

@@ -64,8 +64,11 @@ def random_burst(
     )
 
 
-def training_scene(rng: np.random.Generator) -> Scene:
-    """Draw a patch that is crowded with bursts and with everything that resembles one."""
+def training_scene(rng: np.random.Generator, *, stepped: bool = False) -> Scene:
+    """Draw a patch that is crowded with bursts and with everything that resembles one.
+
+    `stepped` turns some of the brighter top hats into staircases of several.
+    """
     unusual = rng.random() < 0.3
     fwhm = log_uniform(rng, 1.8, 7.0) if unusual else rng.uniform(2.9, 6.0)
     length = log_uniform(rng, 160, 1200) if unusual else rng.uniform(400, 1200)
@@ -104,6 +107,8 @@ def training_scene(rng: np.random.Generator) -> Scene:
         ),
     )
     bursts = [_training_burst(scene, rng) for _ in range(rng.integers(4, 22))]
+    if stepped:
+        bursts = [_staircase(scene, burst, rng) for burst in bursts]
     for _ in range(rng.integers(3)):
         bursts += overlapping_ends(scene, rng)
     return replace(scene, bursts=tuple(bursts))
@@ -117,6 +122,17 @@ def overlapping_ends(scene: Scene, rng: np.random.Generator) -> tuple[Burst, Bur
     dx, dy = rng.normal(0, 0.7 * scene.fwhm, 2)
     other = replace(one, x=one.x + dx, y=one.y + dy, magnitude=magnitude + rng.normal(0, 1))
     return replace(one, time=scene.exposure - overlap / 2), replace(other, time=overlap / 2)
+
+
+def _staircase(scene: Scene, burst: Burst, rng: np.random.Generator) -> Burst:
+    plain = burst.repeats > 1 or burst.delta_mag > -1 or scene.signal_to_noise(burst) < 22
+    if plain or rng.random() < 0.5:
+        return burst
+    levels = 15 ** -rng.random(rng.integers(2, 9))
+    if rng.random() < 0.7:
+        levels.sort()
+    pixels = log_uniform(rng, 3 * scene.fwhm, min(240, scene.length / 3))
+    return replace(burst, duration=pixels / scene.speed, levels=tuple(levels / levels.max()))
 
 
 def _training_burst(scene: Scene, rng: np.random.Generator) -> Burst:

@@ -32,6 +32,8 @@ class Burst:
         when half the excess has arrived, and for a sinusoid one crest.
     repeats, interval
         A top hat occurs `repeats` times, `interval` seconds apart.
+    levels
+        A top hat is cut into equal steps, with these shares of the peak's excess.
     host
         False leaves the steady star out, as for a satellite's glint.
     """
@@ -45,6 +47,7 @@ class Burst:
     shape: Literal["tophat", "exponential", "sinusoid"] = "tophat"
     repeats: int = 1
     interval: float = 0.0
+    levels: tuple[float, ...] = (1.0,)
     host: bool = True
 
     def __post_init__(self) -> None:
@@ -73,7 +76,8 @@ class Burst:
             level = np.cos(np.pi * (time - self.time) / self.duration) ** 2
         else:
             time = (time + self.interval * np.arange(self.repeats)[:, None]).ravel()
-            level = np.ones_like(time)
+            steps = np.arange(count) * len(self.levels) // count
+            level = np.tile(np.take(self.levels, steps), self.repeats)
         exposed = (time >= 0) & (time <= exposure)
         return time[exposed], level[exposed] * (10 ** (-0.4 * self.delta_mag) - 1) * span / count
 

@@ -28,14 +28,14 @@ class Examples(NamedTuple):
     label: Tensor
 
 
-def draw_examples(seed: tuple[int, ...], shape: tuple[int, int]) -> Examples | None:
+def draw_examples(seed: tuple[int, ...], shape: tuple[int, int], stepped: bool) -> Examples | None:
     """Simulate one patch, and return its examples, or None if it gives none.
 
     A narrow strip is labelled by its middle. A square one is labelled as in the paper, by whether
     it holds a burst anywhere, and half of those patches have none.
     """
     rng = np.random.default_rng(seed)
-    scene = training_scene(rng)
+    scene = training_scene(rng, stepped=stepped)
     whole = shape[0] == shape[1]
     if whole and rng.random() < 0.5:
         scene = replace(scene, bursts=())

@@ -18,6 +18,7 @@ from lcaccel.trails.evaluate import DEVELOPMENT, TRAINING
 from lcaccel.trails.train.examples import Examples, augment, draw_examples
 
 _ROUNDS_KEPT = 8
+_PLAIN_SHARE = 0.7  # of the rounds show plain top hats only; the rest add staircases of them
 _EXCESS_WEIGHT = 4.0
 
 
@@ -55,17 +56,22 @@ def fit(
     if done == schedule.rounds:
         return network.eval()
 
-    def draw(*seed: int, patches: int = schedule.patches) -> Examples:
-        shape = (network.rows, network.columns)
-        parts = [part for i in range(patches) if (part := draw_examples((*seed, i), shape))]
+    plain = int(_PLAIN_SHARE * schedule.rounds)
+
+    def draw(purpose: int, number: int, patches: int = schedule.patches) -> Examples:
+        shape, stepped = (network.rows, network.columns), number >= plain
+        seeds = ((purpose, schedule.seed, number, i) for i in range(patches))
+        parts = [part for seed in seeds if (part := draw_examples(seed, shape, stepped))]
         if not parts:
             raise InputError(f"{patches} patches gave no examples; ask for more patches")
         return Examples(*map(torch.cat, zip(*parts, strict=True)))
 
-    development = draw(DEVELOPMENT, schedule.seed, patches=math.ceil(schedule.patches / 4))
-    pool = [draw(TRAINING, schedule.seed, old) for old in range(done - len(priority), done)]
+    development = draw(DEVELOPMENT, plain, math.ceil(schedule.patches / 4))
+    pool = [draw(TRAINING, old) for old in range(done - len(priority), done) if done != plain]
     for now in tqdm(range(done, schedule.rounds), unit="round", disable=None, leave=False):
-        pool = [*pool[1 - _ROUNDS_KEPT :], draw(TRAINING, schedule.seed, now)]
+        if now == plain:
+            pool, priority = [], []
+        pool = [*pool[1 - _ROUNDS_KEPT :], draw(TRAINING, now)]
         priority = [*priority[1 - _ROUNDS_KEPT :], torch.ones(len(pool[-1].label))]
         with torch.random.fork_rng():
             torch.manual_seed(schedule.seed + now)
