@@ -111,7 +111,7 @@ py::tuple extents(const py::tuple& columns, size_t threads) {
 double even_step(const Array<double>& frequencies) {
     const size_t count = length(frequencies);
     const double* f = frequencies.data();
-    if (count < 2 || !(f[0] >= 0 && f[count - 1] < kInfinity<double>)) {
+    if (count < 2 || f[0] < 0 || !std::isfinite(f[count - 1])) {
         return 0;
     }
     const double step = (f[count - 1] - f[0]) / static_cast<double>(count - 1);

@@ -169,7 +169,10 @@ class Periodogram {
         }
         for (const size_t k : doubtful_) {
             checkpoint(size_);
-            power[k] = normalized(direct(chunk[k]));
+            // Nearly every floating-mean grid starts with a frequency or two that float can redo.
+            const bool easy = !needs_remainder() && size_ < 30'000 && chunk[k] * reach_ < 0.5;
+            const double quick = easy ? direct<float>(chunk[k]) : kNan<double>;
+            power[k] = normalized(std::isnan(quick) ? direct<double>(chunk[k]) : quick);
         }
     }
 
@@ -191,10 +194,7 @@ class Periodogram {
         constexpr bool single = std::is_same_v<T, float>;
         constexpr T least = single ? T(0.05) : T(1e-8);
         const bool standard = options_.normalization == Normalization::standard;
-        // "model" and "log" divide by what the fit leaves, so a near-perfect fit needs precision.
-        const T most = standard || options_.normalization == Normalization::psd ? 2
-                       : single                                                 ? T(0.9)
-                                                                                : T(1 - 1e-8);
+        const T most = !needs_remainder() ? 2 : single ? T(0.9) : T(1 - 1e-8);
         for_vectors<T>(chunk.count, [&](size_t k, auto inside) {
             const Complex<V> h = sums.at(1, k), mean = fit_mean ? sums.at(2, k) : Complex<V>{};
             const Complex<V> q = sums.at(0, k) - mean * mean, h2 = h * h;
@@ -220,36 +220,56 @@ class Periodogram {
 
     // Least squares on the sine and on 1 - cosine, which stay precise where the phases are small.
     // A column that is no larger than the rounding of the times is left out.
+    // In float it gives NaN, unless the problem is easy enough for float.
+    template <class T>
     double direct(double frequency) const {
-        Doubles su{}, sv{}, suu{}, svv{}, suv{}, syu{}, syv{};
-        for (size_t i = 0; i < size_; i += kLanes<double>) {
-            auto [u, v] = versine_sine(wrap(load(&time_[i]) * frequency));
+        using V = Vec<T>;
+        V su{}, sv{}, suu{}, svv{}, suv{}, syu{}, syv{};
+        for (size_t i = 0; i < size_; i += kLanes<T>) {
+            const auto scaled = [&](const double* x, double scale) {
+                return narrow<T>([&](size_t k) { return load(x + i + k) * scale; });
+            };
+            auto [u, v] = versine_sine(
+                narrow<T>([&](size_t k) { return wrap(load(time_ + i + k) * frequency); }));
             u = options_.fit_mean ? u : 1 - u;
-            const Doubles w = load(&weight_[i]) * weight_scale_, wu = w * u, wv = w * v,
-                          wy = load(&weighted_[i]) * weighted_scale_;
-            su += wu, sv += wv, suu += wu * u, svv += wv * v, suv += wu * v, syu += wy * u,
-                syv += wy * v;
+            const V w = scaled(weight_, weight_scale_), wy = scaled(weighted_, weighted_scale_);
+            su += w * u;
+            sv += w * v;
+            suu += w * u * u;
+            svv += w * v * v;
+            suv += w * u * v;
+            syu += wy * u;
+            syv += wy * v;
         }
         const double mean_u = options_.fit_mean ? sum(su) : 0,
                      mean_v = options_.fit_mean ? sum(sv) : 0;
         const double noise = square(2 * std::numbers::pi * frequency * time_error_),
                      raw_u = sum(suu), raw_v = sum(svv);
         struct Term {
-            double variance, projection, floor;
+            double variance, projection, raw, floor;
         };
-        Term a{raw_u - mean_u * mean_u, sum(syu), 1e-13 * raw_u + noise * (raw_v + noise)};
-        Term b{raw_v - mean_v * mean_v, sum(syv), 1e-13 * raw_v + noise};
+        Term a{raw_u - mean_u * mean_u, sum(syu), raw_u, 1e-13 * raw_u + noise * (raw_v + noise)};
+        Term b{raw_v - mean_v * mean_v, sum(syv), raw_v, 1e-13 * raw_v + noise};
         if (b.variance > a.variance) {
             std::swap(a, b);
+        }
+        const double covariance = sum(suv) - mean_u * mean_v, slope = covariance / a.variance;
+        const double rest = b.variance - slope * covariance;
+        if (std::is_same_v<T, float> && !(a.variance > 0.1 * a.raw && rest > 0.1 * b.raw + 1e-15)) {
+            return kNan<double>;
         }
         if (a.variance <= a.floor) {
             return 0;
         }
-        const double covariance = sum(suv) - mean_u * mean_v, slope = covariance / a.variance;
-        const double rest = b.variance - slope * covariance;
         const double second =
             rest > b.floor ? square(b.projection - slope * a.projection) / rest : 0;
         return std::min(square(a.projection) / a.variance + second, 1.0);
+    }
+
+    // "model" and "log" divide by what the fit leaves, so a near-perfect fit needs precision.
+    bool needs_remainder() const {
+        return options_.normalization == Normalization::model ||
+               options_.normalization == Normalization::log;
     }
 
     float normalized(double standard) const {

@@ -43,7 +43,10 @@ LCACCEL_INLINE V nearest(V x) {
 }
 
 // A phase in turns, reduced to [-1/2, 1/2].
-LCACCEL_INLINE Doubles wrap(Doubles turns) { return turns - nearest(turns); }
+template <Vector V>
+LCACCEL_INLINE V wrap(V turns) {
+    return turns - nearest(turns);
+}
 
 namespace detail {
 

@@ -86,6 +86,8 @@ class Fft {
             const size_t radix = odd > 1 ? odd : length == 16 ? 4 : std::min<size_t>(length, 8);
             passes_.push_back({radix, length / radix, pass_twiddles(length, radix)});
         }
+        const Vec<T> b = nearest((lane_numbers<T>() - T{1.5}) / 4);
+        unroll<3>([&](size_t c) { between_[c] = phasor(wrap(b * static_cast<T>(c + 1) / 16)); });
         across_.reserve(rows_);
         for (size_t row = 0; row < rows_; ++row) {
             across_[row] = phasor_ramp<T>(0, static_cast<double>(row) / static_cast<double>(size));
@@ -163,6 +165,11 @@ class Fft {
         const size_t rows = rows_;
         const Row* twiddles = across_.data();
         for (size_t next = 0; next < rows; next += kWidth) {
+            if constexpr (kWidth == 16) {
+                if (next + 4 == rows) {
+                    return across_four(from, re, im);
+                }
+            }
             const size_t first = std::min(next, rows - kWidth);  // the last square may overlap
             std::array<Vec<T>, kWidth> x_re, x_im;
             unroll<kWidth>([&](size_t i) { x_re[i] = (from[first + i] * twiddles[first + i]).re; });
@@ -178,6 +185,41 @@ class Fft {
         }
     }
 
+    // The last four rows, at a fraction of the cost of a square. With lane 4 a + b, a row's
+    // transform is one over a, a twiddle, and one over b.
+    void across_four(const Row* from, T* re, T* im) const {
+        const size_t first = rows_ - 4;
+        std::array<Row, 4> x;
+        // Makes the upper two bits of the lane the index of the vector, and transforms over it.
+        const auto stage = [&] {
+            unroll<2>([&](size_t /*round*/) {
+                const std::array<Row, 4> old = x;
+                unroll<4>([&](auto i) {
+                    const Row a = old[i / 2], b = old[i / 2 + 2];
+                    x[i] = {interleave<i % 2>(a.re, b.re), interleave<i % 2>(a.im, b.im)};
+                });
+            });
+            x = detail::butterfly<4, Vec<T>>([&](size_t i) { return x[i]; });
+        };
+        unroll<4>([&](size_t i) { x[i] = from[first + i] * across_[first + i]; });
+        stage();
+        unroll<3>([&](size_t c) { x[c + 1] = x[c + 1] * between_[c]; });
+        stage();
+        const auto scatter = [&](T* to, Vec<T> v) {
+            v = shuffle<[](size_t i) { return static_cast<int>(i % 4 * 4 + i / 4); }>(v, v);
+            unroll<4>([&](auto c) {
+                const auto four =
+                    __builtin_shufflevector(v, v, 4 * c, 4 * c + 1, 4 * c + 2, 4 * c + 3);
+                std::memcpy(to + c * rows_, &four, sizeof four);
+            });
+        };
+        unroll<4>([&](size_t d) {
+            scatter(re + 4 * d * rows_ + first, x[d].re);
+            scatter(im + 4 * d * rows_ + first, x[d].im);
+        });
+    }
+
+    std::array<Row, 3> between_{};  // the twiddles of across_four
     size_t rows_;
     std::vector<Pass> passes_;
     Buffer<Row> across_;
