@@ -104,9 +104,9 @@ void recode(Array<std::uint16_t>& codes, const Array<std::int64_t>& rows,
 py::tuple read_number_files(const std::vector<std::string>& paths, size_t rows, size_t threads) {
     constexpr size_t kMost = NumberFile::kMaxRows;
     require(rows <= kMaxPoints && threads > 0, "too many rows, or no threads");
-    // A few files at a time, so that their rows are still in the cache when they are copied.
-    std::vector<NumberFile> files(std::min(paths.size(), 32 * std::min<size_t>(threads, 8)));
-    const size_t room = std::min(paths.size() * kMost, 2 * rows + kMost);
+    // Files are read some at a time into reused memory, which costs less than fresh pages.
+    std::vector<NumberFile> files(std::min(paths.size(), 128 * std::min<size_t>(threads, 4)));
+    const size_t room = std::min(paths.size() * kMost, rows + rows / 4 + kMost);
     auto columns = make_array<double>(NumberFile::kKept, room);
     double* const to = columns.mutable_data();
     Rows offsets{0}, widths;
@@ -114,8 +114,9 @@ py::tuple read_number_files(const std::vector<std::string>& paths, size_t rows, 
     {
         const py::gil_scoped_release release;
         while (widths.size() < paths.size() && filled <= rows) {
-            const size_t first = widths.size(),
-                         count = std::min(files.size(), paths.size() - first);
+            const size_t first = widths.size();
+            const size_t wanted = first == 0 ? 8 : 1 + (rows - filled) / (1 + filled / first);
+            const size_t count = std::min({wanted, files.size(), paths.size() - first});
             parallel_for<NumberFileReader>(
                 {count, 2e4 * static_cast<double>(count), threads, [] {}},
                 [&](size_t i, NumberFileReader& reader) {

@@ -138,16 +138,18 @@ def test_the_output_never_replaces_an_image():
 
 
 def test_an_interrupt_stops_the_tasks_that_are_running():
-    def endless(folder):
-        while True:
+    def slow(folder):
+        for _ in range(1000):
             (folder / "part").touch()
             time.sleep(0.01)
+        Path("ran to its end").touch()
 
     def interrupted(folder):
         raise KeyboardInterrupt
 
     with Job("out.csv", "", side_by_side=2) as job, pytest.raises(KeyboardInterrupt):
-        job.run([Task("a", endless, "a"), Task("b", interrupted, "b")])
+        job.run([Task("a", slow, "a"), Task("b", interrupted, "b")])
+    assert not Path("ran to its end").exists()
 
 
 def test_two_runs_cannot_share_an_output():

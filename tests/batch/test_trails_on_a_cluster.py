@@ -1,7 +1,6 @@
 import shutil
 
 import numpy as np
-
 from lcaccel import Results
 from lcaccel.cli import main
 from lcaccel.trails.demo import write_demo_image

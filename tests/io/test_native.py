@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lcaccel import InputError
-from lcaccel.io import labels, text
+from lcaccel.io import labels, reading
 from lcaccel.native import core
 
 DECIMALS = st.from_regex(r"-?[0-9]{1,8}(\.[0-9]{0,7})?", fullmatch=True)
@@ -47,7 +47,7 @@ def test_what_is_declined_goes_to_the_general_reader(tmp_path, cell):
 
 
 def test_files_keep_their_order_when_the_rows_run_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_PLAIN_ROWS", 50)
+    monkeypatch.setattr(reading, "_PIECE_ROWS", 50)
     counts = [30_000 if i in (3, 4) else i % 7 + 1 for i in range(200)]
     for i, count in enumerate(counts):
         (tmp_path / f"{i:03}.dat").write_text("#\n" * (i == 9) + f"{i} 9 1\n" * count)

@@ -10,6 +10,7 @@ import marshal
 import os
 import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -163,16 +164,17 @@ class Job:
                 yield i, _Deferred(functools.partial(_execute, task.work, folder, __version__))
             return
         pool = concurrent.futures.ThreadPoolExecutor(self._side_by_side)
+        futures = {}
         try:
-            futures = {
-                pool.submit(_execute, task.work, folder, __version__): i
-                for i, (task, folder) in waiting.items()
-            }
+            for i, (task, folder) in waiting.items():
+                futures[pool.submit(_execute, task.work, folder, __version__)] = i
             yield from ((futures[f], f) for f in concurrent.futures.as_completed(futures))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            self._discard_unfinished()
-            pool.shutdown()
+            # Again and again, because a task that has just begun may not have its folder yet.
+            while not all(future.done() for future in futures):
+                self._discard_unfinished()
+                time.sleep(0.05)
 
 
 class _Deferred(NamedTuple):

@@ -24,7 +24,7 @@ SUFFIXES = frozenset(
 )
 
 _BATCH_BYTES = 1 << 23
-_BATCH_FILES = 2000
+_ROWS_A_FILE = 500
 # 27,000 years. Such times count seconds.
 _MAX_DAYS = 1e7
 
@@ -40,18 +40,27 @@ class Piece(NamedTuple):
 
 
 def read_pieces(
-    sources: Iterable[Source], given: Overrides, on_error: OnError, threads: int | None = None
+    sources: Iterable[Source],
+    given: Overrides,
+    on_error: OnError,
+    threads: int | None = None,
+    rows: int = 1 << 20,
 ) -> Iterator[Piece]:
-    """Yield the curves of some files, in order, and pass unreadable ones to `on_error`."""
-    threads = thread_count(threads)
+    """Yield the curves of some files, in order, and pass unreadable ones to `on_error`.
+
+    Small files of plain numbers are gathered into pieces of up to about `rows` points.
+    """
+    threads, most = thread_count(threads), max(100, rows // _ROWS_A_FILE)
     for ending, alike in itertools.groupby(sources, lambda s: s.path.rpartition(".")[2]):
         _, suffix, compressed = split_name(f"file.{ending}")
         if compressed or suffix in formats.READERS:
             yield from _read_any(alike, given, on_error)
             continue
         batch: list[Source] = []
-        while batch := batch + list(itertools.islice(alike, _BATCH_FILES - len(batch))):
-            for run, parsed in text.parse_plain([s.path for s in batch], suffix, given, threads):
+        while batch := batch + list(itertools.islice(alike, most - len(batch))):
+            for run, parsed in text.parse_plain(
+                [s.path for s in batch], suffix, given, rows, threads
+            ):
                 piece = None
                 with contextlib.suppress(InputError):
                     piece = _piece(*parsed, batch[run]) if parsed else None

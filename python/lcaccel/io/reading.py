@@ -14,6 +14,8 @@ from lcaccel.io.pieces import SUFFIXES, combine, read_pieces, refuse
 from lcaccel.io.sources import name_files
 from lcaccel.io.usable import without_unusable
 
+# All is kept anyway, and a lone piece need not be copied.
+_PIECE_ROWS = 1 << 23
 _LOG = logging.getLogger("lcaccel")
 
 
@@ -53,7 +55,7 @@ def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCu
     given = Overrides.of(column_overrides)
     passed_over: list[str] = []
     sources = itertools.chain.from_iterable(name_files(find_files(paths, SUFFIXES, passed_over)))
-    pieces = list(read_pieces(sources, given, refuse))
+    pieces = list(read_pieces(sources, given, refuse, rows=_PIECE_ROWS))
     repeats = any(piece.layout.repeats for piece in pieces)
     curves = without_unusable(combine([piece.curves for piece in pieces], repeats, refuse))
     if _LOG.isEnabledFor(logging.INFO):

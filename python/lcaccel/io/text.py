@@ -25,7 +25,6 @@ from lcaccel.native import core
 BLOCK_BYTES = 1 << 24
 SMALL_FILE = 1 << 20
 
-_PLAIN_ROWS = 1 << 20
 _UNIT = "\x1f"  # One less than a space, and in no text.
 _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#.*")
 _COMMENT = re.compile(rb"(?m)(^|[ \t])#.*")
@@ -83,15 +82,15 @@ def parse(bodies: Sequence[bytes], dialect: Dialect) -> tuple[LightCurves, Layou
 
 
 def parse_plain(
-    paths: Sequence[str], suffix: str, given: Overrides, threads: int
+    paths: Sequence[str], suffix: str, given: Overrides, rows: int, threads: int
 ) -> Iterator[tuple[slice, tuple[LightCurves, Layout] | None]]:
     """Parse files of nothing but plain numbers natively, which is several times faster.
 
     Yields runs of the files with their curves, or with None if they need the general reader. It
-    stops short of the last file once it has about a million rows.
+    stops short of the last file once it has about `rows` rows.
     """
     names = os.fsencode("\0".join(paths)).split(b"\0")
-    columns, offsets, widths = core.read_number_files(names, _PLAIN_ROWS, threads)
+    columns, offsets, widths = core.read_number_files(names, rows, threads)
     starts = [*np.flatnonzero(np.diff(widths, prepend=-1)).tolist(), len(widths)]
     for first, last in itertools.pairwise(starts):
         parsed = None
