@@ -38,14 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--calibration",
         type=int,
-        default=2000,
+        default=3000,
         metavar="N",
         help="burst-free patches that set the threshold (default: %(default)s)",
     )
     parser.add_argument(
         "--false-alarms",
         type=float,
-        default=0.001,
+        default=0.002,
         metavar="SHARE",
         help="of those patches that may raise an alarm (default: %(default)s)",
     )

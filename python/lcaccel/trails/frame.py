@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 from torch.nn import functional
 
 from lcaccel.errors import InputError
@@ -71,7 +72,7 @@ def prepare(image: NDArray[Any], scale: int = 1, threads: int = 1) -> Frame:
     if scale > 1:
         image = block_mean(image, scale) * scale**2
     noise = _noise(image)
-    level, sky = _sky(image, noise)
+    level, sky, blank = _sky(image, noise)
     rows, columns = image.shape
     sky_rows = _stretch(sky.T / noise, columns).T.astype(np.float32, order="C")
     place = _block_position(rows, len(sky))
@@ -85,6 +86,8 @@ def prepare(image: NDArray[Any], scale: int = 1, threads: int = 1) -> Frame:
         wide = slice(top, min(last + 2, rows))
         with np.errstate(over="ignore", invalid="ignore"):
             band = ((image[wide] - level) * (1 / noise)).astype(np.float32, order="C", copy=False)
+        if blank is not None:
+            band[image[wide] == blank] = np.nan
         below = place[wide].astype(np.intp)
         band -= sky_rows[below]
         band -= sky_slopes[below] * (place[wide] - below)[:, None].astype(np.float32)
@@ -168,26 +171,32 @@ def _noise(image: NDArray[Any]) -> float:
             "trails on a sky; give the exposure itself, not a mask or a model"
         )
     # The rms of the core, because a median of whole counts moves in coarse steps.
-    core = size[size <= 4.45 * np.median(size[size > 0])]
-    return float(np.sqrt(np.mean(core**2)) / 0.987)
+    typical = np.median(size[size > 0])
+    core = size[size <= 4.45 * typical] / typical
+    return float(typical * np.sqrt(np.mean(core**2)) / 0.987)
 
 
-def _sky(image: NDArray[Any], noise: float) -> tuple[Any, Floats]:
-    """Return the overall level, and the sky above it in at least 2 x 2 blocks."""
+def _sky(image: NDArray[Any], noise: float) -> tuple[Any, Floats, float | None]:
+    """Return the level, the sky above it in at least 2 x 2 blocks, and the padding's value."""
     counts = [max(1, round(n / _SKY_BLOCK)) for n in image.shape]
     rows, columns = (
         ((np.arange(32 * count) + 0.5) * n / (32 * count)).astype(np.intp)
         for n, count in zip(image.shape, counts, strict=True)
     )
-    blocks = image[np.ix_(rows, columns)].astype(np.float64).reshape(counts[0], 32, counts[1], 32)
-    blocks = blocks.swapaxes(1, 2).reshape(*counts, -1)
+    values = image[np.ix_(rows, columns)].astype(np.float64)
+    padding = ndimage.maximum_filter(values, 3) == ndimage.minimum_filter(values, 3)
+    blank = values[padding].min(initial=np.inf)
+    values[ndimage.binary_dilation(padding, np.ones((3, 3)))] = np.nan
+    blocks = values.reshape(counts[0], 32, counts[1], 32).swapaxes(1, 2).reshape(*counts, -1)
     blocks = np.sort(np.where(np.isfinite(blocks), blocks, np.nan))
     usable = np.isfinite(blocks).sum(axis=-1, keepdims=True)
     # Trails disturb the lower quartile far less than the median.
     sky = np.take_along_axis(blocks, usable // 4, axis=-1)[..., 0] + 0.674 * noise
     level = np.median(sky[usable[..., 0] > 0]) if usable.any() else 0.0
     level = np.result_type(image.dtype, np.float32).type(level)
-    return level, np.broadcast_to(np.nan_to_num(sky - level), np.maximum(counts, 2))
+    sky = np.broadcast_to(np.nan_to_num(sky - level), np.maximum(counts, 2))
+    # Padding near the sky's level does no harm, and real pixels may share its value.
+    return level, sky, blank if blank < level - 4 * noise else None
 
 
 def _block_position(size: int, blocks: int) -> Floats:

@@ -69,7 +69,8 @@ def fit_bump(
     if (bump is None or bump.strength < 12) and 2 * fwhm < length < 60:
         # The guess may be one piece of a long, faint burst.
         longer = _fit(frame, fwhm, angle, bend, x, y, 3 * length)
-        if longer and longer.strength > (bump.strength if bump else 0):
+        level = longer and abs(longer.before - longer.after) < 0.5 * longer.height
+        if longer and level and longer.strength > (bump.strength if bump else 0):
             return longer
     return bump
 

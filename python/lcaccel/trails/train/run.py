@@ -19,8 +19,8 @@ def train(
     path: StrPath,
     schedule: Schedule,
     *,
-    calibration: int = 2000,
-    false_alarms: float = 0.001,
+    calibration: int = 3000,
+    false_alarms: float = 0.002,
     device: str | None = None,
     threads: int | None = None,
     report: Callable[[str], None] = print,
@@ -44,7 +44,7 @@ def train(
 
     Examples
     --------
-    >>> train("model.pt", Schedule(rounds=40))  # doctest: +SKIP
+    >>> train("model.pt", Schedule())  # doctest: +SKIP
     """
     if calibration < 0 or not 0 <= false_alarms < 1:
         raise InputError(
