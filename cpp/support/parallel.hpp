@@ -119,18 +119,20 @@ void parallel_for(const Schedule& schedule, Body&& body) {
     detail::Job job(schedule);
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
-        // Allocating would be most of a tiny job, so a thread keeps the scratch of its last one.
-        static thread_local std::unique_ptr<Scratch> kept;
+        // Allocating would be most of a tiny job, so each leaves its scratch for the next to take.
+        static std::atomic<Scratch*> kept = nullptr;
         const bool tiny = schedule.nanoseconds < kBlockNanoseconds;
-        std::unique_ptr<Scratch> scratch =
-            tiny && kept ? std::move(kept) : std::make_unique<Scratch>();
+        std::unique_ptr<Scratch> scratch(tiny ? kept.exchange(nullptr) : nullptr);
+        if (!scratch) {
+            scratch = std::make_unique<Scratch>();
+        }
         for (std::size_t first = 0; (first = next.fetch_add(block)) < schedule.items; job.check()) {
             for (std::size_t i = first; i < std::min(first + block, schedule.items); ++i) {
                 body(i, *scratch);
             }
         }
         if (tiny) {
-            kept = std::move(scratch);
+            scratch.reset(kept.exchange(scratch.release()));
         }
     };
     std::vector<std::thread> helpers;

@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 # These load heavy or optional libraries, so they are imported on first use.
-_SUBPACKAGES = ("plot", "report", "simulate", "trails", "train")
+_SUBPACKAGES = ("batch", "plot", "report", "simulate", "trails", "train")
 
 
 def __getattr__(name: str) -> Any:
