@@ -159,3 +159,41 @@ def test_fit_reaches_the_minimum(capsys):
     with capsys.disabled():
         print("\nwithin", *(f"{d}: {(excess < d).mean():.1%}," for d in (0.1, 0.5, 1)), "of SciPy")
     assert (excess < 0.5).mean() >= 0.98
+
+
+@pytest.mark.parametrize("points", [100, 1000])
+def test_clip_isolated_against_numpy(race, points):
+    time, value = noise(POINTS // points, points)
+    value[:, 50] += 30
+
+    def ours():
+        return lcaccel.clip_isolated(LightCurves(time, flux=value), threads=1).mask
+
+    def peer():  # the bare rule, which spares no peak
+        steps = np.diff(value)
+        limit = 3 * 1.05 * np.median(np.abs(steps), axis=1, keepdims=True)
+        return (np.minimum(steps[:, :-1], -steps[:, 1:]) > limit) | (
+            np.minimum(-steps[:, :-1], steps[:, 1:]) > limit
+        )
+
+    assert (ours().reshape(value.shape)[:, 1:-1] == peer()).mean() > 0.99
+    race(ours, peer, target=2, per=len(value))
+
+
+def test_logarithmic_grid_against_astropy(race):
+    (time,), (value,) = noise(1, 500)
+    frequency = np.geomspace(1e-3, 25, 20_000)
+
+    def ours():
+        return lcaccel.periodogram(LightCurves(time, flux=value), frequency, threads=1)
+
+    check_power(time, value, None, frequency, ours().power[0])
+    race(ours, lambda: LombScargle(time, value).power(frequency), target=2, rounds=2)
+
+
+@pytest.mark.parametrize("points", [100, 1000])
+def test_all_features(race, points):
+    time, value = noise(200_000 // points, points)
+    curves = LightCurves(time, flux=value)
+    assert np.isfinite(lcaccel.features(curves)["x4"]).all()
+    race(lambda: lcaccel.features(curves, threads=1), yardstick(curves), per=len(curves))

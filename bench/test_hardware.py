@@ -1,0 +1,72 @@
+"""How near each kernel comes to the machine's limit, on curves of 1,000 points.
+
+The "peer" is the time that the kernel's nominal arithmetic would take at the speed of a large
+float32 matrix product, or that its input would take to read from memory. So the ratio is the share
+of that limit which the kernel reaches. An FFT of size m counts as 5 m log2(m) operations.
+"""
+
+import lcaccel
+import numpy as np
+import pytest
+import torch
+from lcaccel import LightCurves
+
+from bench.peers import noise
+from tests.kernels.test_committee import random_layers
+from tests.samples import paczynski
+
+COUNT, POINTS, SIDE = 8000, 1000, 1500
+
+
+def fft(size):
+    return 5 * size * np.log2(size)
+
+
+@pytest.fixture(scope="module")
+def stars():
+    time, flux = noise(COUNT, POINTS)
+    return LightCurves(time, flux=flux, error=np.ones_like(flux))
+
+
+def against_arithmetic(race, ours, operations, count):
+    torch.set_num_threads(1)
+    matrix = torch.ones(SIDE, SIDE)
+    race(ours, lambda: matrix @ matrix, per=count, peer_per=2 * SIDE**3 / operations)
+
+
+def test_periodogram_against_arithmetic(race, stars):
+    frequency = np.arange(1, 2 * POINTS + 1) / 4000
+    # Two meshes; for each point 16 weights of degree 7, 32 mesh values and a phasor; the powers.
+    operations = 2 * fft(3072) + POINTS * (16 * 14 + 32 * 2 + 60) + 25 * frequency.size
+    against_arithmetic(
+        race, lambda: lcaccel.best_periods(stars, frequency, False, threads=1), operations, COUNT
+    )
+
+
+def test_correlation_against_arithmetic(race, stars):
+    operations = 2 * fft(1024) + 20 * POINTS
+    against_arithmetic(race, lambda: lcaccel.autocorrelation(stars, threads=1), operations, COUNT)
+
+
+def test_fit_against_arithmetic(race):
+    time, scatter = noise(1000, POINTS)
+    events = LightCurves(time, flux=scatter + 50 * paczynski(time, 500, 40, 0.2), error=1.0)
+    # As if it took six Gauss-Newton steps, of 90 operations a point, and nothing else.
+    against_arithmetic(race, lambda: lcaccel.fit(events, threads=1), 6 * 90 * POINTS, len(events))
+
+
+def test_committee_against_arithmetic(race):
+    committee = lcaccel.Committee(random_layers(5, (132, 96, 48, 8)), activation="relu")
+    x = np.ones((50_000, 132), "f4")
+    operations = 2 * sum(weight.size for weight, _ in committee.layers)
+    against_arithmetic(race, lambda: committee.logits(x, threads=1), operations, len(x))
+
+
+@pytest.mark.parametrize("kernel", ["classify", "sigma_clip", "clip_isolated"])
+def test_against_memory(race, stars, kernel):
+    columns = stars.columns[:3]
+    race(
+        lambda: getattr(lcaccel, kernel)(stars, threads=1),
+        lambda: [column.max() for column in columns],
+        per=COUNT,
+    )
