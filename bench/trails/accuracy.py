@@ -38,7 +38,7 @@ def main():
         for line in summary(both, args.trials, args.empty, args.seed):
             print(line, flush=True)
     bursts, empty = np.split(baseline, [len(evaluate.CASES) * args.trials])
-    rates = (0.005, 0.01, 0.1)
+    rates = (0.005, 0.05, 0.2)
     print("matched filter, at false alarms of", ", ".join(f"{rate:.1%}" for rate in rates))
     thresholds = np.quantile(empty, 1 - np.array(rates))
     for case, scores in zip(evaluate.CASES, bursts.reshape(-1, args.trials), strict=True):

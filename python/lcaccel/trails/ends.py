@@ -46,7 +46,7 @@ def trail_length(frame: Frame, geometry: Geometry) -> float:
     row, best = np.unravel_index(votes.argmax(), votes.shape)
 
     # One chance pair also makes a peak, so several trails must agree.
-    first, second = _pairs(step, lags[row, best])
+    first, second = _pairs(step, complex(lags[row, best]))
     matched, by_chance = (
         ndimage.label(ndimage.maximum_filter(np.minimum(sign * first, -sign * second) > 2.5, 5))[1]
         for sign in (1, -1)
