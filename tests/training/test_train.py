@@ -84,10 +84,13 @@ def test_efficiency_rises_with_the_einstein_time(survey):
     assert table["share"][0] < 0.05 < 0.3 < table["share"][1] < table["share_of_visible"][1]
 
 
-def test_the_evaluate_command_with_the_labels_among_the_curves(survey, tmp_path, capsys):
+@pytest.mark.parametrize("separator", ",;\t")
+def test_the_evaluate_command_with_the_labels_among_the_curves(survey, tmp_path, capsys, separator):
     long_table(survey[0]).write(tmp_path / "curves.parquet")
-    rows = [f"{row['id']},{row['label'].title()} " for row in survey[1]]
-    (tmp_path / "labels.csv").write_text("\n".join(["\ufeffID,Label", *rows]), encoding="utf-8")
+    rows = [f"{row['id']}{separator}{row['label'].title()} " for row in survey[1]]
+    (tmp_path / "labels.csv").write_text(
+        "\n".join([f"\ufeffID{separator}Label", " ", *rows]), encoding="utf-8"
+    )
     assert (
         main(
             [

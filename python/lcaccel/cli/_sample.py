@@ -9,7 +9,7 @@ from lcaccel.io import read
 from lcaccel.io.files import find_files
 from lcaccel.io.pieces import SUFFIXES
 from lcaccel.results import Results
-from lcaccel.train.sample import Sample
+from lcaccel.train.sample import Sample, read_labels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,12 +33,15 @@ def files(args: argparse.Namespace) -> tuple[list[str], list[str]]:
     paths = find_files(args.paths, SUFFIXES, [])
     if args.labels is None:
         return paths, paths
-    return [path for path in paths if not os.path.samefile(path, args.labels)], [*paths, args.labels]
+    return [path for path in paths if not os.path.samefile(path, args.labels)], [
+        *paths,
+        args.labels,
+    ]
 
 
 def load(args: argparse.Namespace, paths: list[str]) -> tuple[LightCurves, Results | None]:
     """Read the curves and the labels, and say how the labels were understood."""
-    labels = None if args.labels is None else Results.read(args.labels)
+    labels = None if args.labels is None else read_labels(args.labels)
     curves = read(paths, **_columns.keywords(args))
     sample = Sample.of(curves, labels)
     events, unknown = sample.is_event.sum(), (sample.table["label"] == "").sum()

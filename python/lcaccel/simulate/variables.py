@@ -137,8 +137,7 @@ def chromatic(rng: Generator, star: Star) -> Array:
     tau = (star.time - t0 - later * side * u0 * t_E) / (t_E * np.exp(0.6 * wider * side))
     excess = log_uniform(rng, 0.1, 1) * (magnification(tau, 0, 1, u0) - 1)
     strong = np.bincount(star.band, excess > 5 * star.error + 0.2 * excess.max()) >= 4
-    excess: Array = excess * (strong.sum() >= 2)
-    return excess
+    return excess if strong.sum() >= 2 else np.zeros_like(excess)
 
 
 def pulsator(rng: Generator, star: Star) -> Array:

@@ -1,5 +1,6 @@
 """A survey's curves and what is known about them."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.io.containers import as_curves
+from lcaccel.io.result_files import is_results
 from lcaccel.io.tables import columns_of
 from lcaccel.kernels.fit import fit, magnification
 from lcaccel.results import Results
@@ -80,6 +82,22 @@ class Sample:
         """By row, the events' own baselines: what is left without the seasons that they touch."""
         rows = np.flatnonzero(self.is_event & self.table["scored"]).tolist()
         return dict(_baselines(rows, [self.stars[row] for row in rows])) if rows else {}
+
+
+def read_labels(path: str) -> Results:
+    """Read a table of labels: a results file, or text with commas, semicolons or tabs."""
+    if not path.lower().endswith((".csv", ".tsv", ".txt")) or is_results(path):
+        return Results.read(path)
+    try:
+        with open(path, encoding="utf-8-sig", newline="") as file:
+            delimiter = max(",;\t", key=file.read(1000).lstrip().partition("\n")[0].count)
+            file.seek(0)
+            rows = [row for row in csv.reader(file, delimiter=delimiter) if "".join(row).strip()]
+    except (UnicodeError, csv.Error) as error:
+        raise InputError(f"{path} is not a table of UTF-8 text: {error}") from error
+    if uneven := [row for row in rows if len(row) != len(rows[0])]:
+        raise InputError(f"{path} starts with the columns {rows[0]}, but has the row {uneven[0]}")
+    return Results({name: np.array(cells, str) for name, *cells in zip(*rows, strict=True)})
 
 
 def _columns(labels: Any) -> dict[str, NDArray[Any]]:
