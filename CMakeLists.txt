@@ -33,7 +33,8 @@ foreach(isa IN LISTS LCACCEL_ISAS)
     cpp/bindings/group.cpp cpp/bindings/module.cpp cpp/bindings/search.cpp cpp/bindings/signal.cpp)
   target_include_directories(${module} PRIVATE cpp)
   target_compile_definitions(${module} PRIVATE LCACCEL_MODULE=${module})
-  target_compile_options(${module} PRIVATE ${flags_${isa}} -fno-math-errno -Wall -Wextra)
+  target_compile_options(${module} PRIVATE ${flags_${isa}} -fno-math-errno
+    -Wall -Wextra -Wno-psabi)
   # The FFT needs more registers than there are, and GCC spills fewer when it schedules first.
   target_compile_options(${module} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
   target_link_libraries(${module} PRIVATE Threads::Threads)

@@ -6,9 +6,8 @@ With an image as its argument, it also searches that for bursts.
 import platform
 import sys
 
-import numpy as np
-
 import lcaccel
+import numpy as np
 from lcaccel.native import ISA
 
 rng = np.random.default_rng(0)
