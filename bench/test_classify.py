@@ -154,8 +154,12 @@ def test_two_threads_against_one(race, kernel):
     race(lambda: run(2), lambda: run(1), target=1.7, per=len(curves))
 
 
-def test_import_against_numpy(race):
-    def importing(name):
-        return lambda: subprocess.run([sys.executable, "-c", f"import {name}"], check=True)
+@pytest.mark.parametrize(
+    ("program", "target"),
+    [("import numpy, lcaccel", 1 / 1.5), ("from lcaccel import classify", None)],
+)
+def test_import_against_numpy(race, program, target):
+    def running(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
 
-    race(importing("lcaccel"), importing("numpy"), target=1 / 1.5, rounds=15)
+    race(running(program), running("import numpy"), target=target, rounds=15)

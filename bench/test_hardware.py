@@ -30,8 +30,13 @@ def stars():
 
 def against_arithmetic(race, ours, operations, count):
     torch.set_num_threads(1)
-    matrix = torch.ones(SIDE, SIDE)
-    race(ours, lambda: matrix @ matrix, per=count, peer_per=2 * SIDE**3 / operations)
+    matrix = torch.ones(SIDE, SIDE).to_mkldnn()  # MKL would not use AVX-512 on AMD
+    race(
+        ours,
+        lambda: torch.nn.functional.linear(matrix, matrix),
+        per=count,
+        peer_per=2 * SIDE**3 / operations,
+    )
 
 
 def test_periodogram_against_arithmetic(race, stars):

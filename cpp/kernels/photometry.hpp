@@ -37,6 +37,7 @@ class Photometry {
 
     // Takes sorted points.
     void prepare(const Points& points) {
+        points_ = &points;
         bands.clear();
         size = padded = 0;
         varies = false;
@@ -80,6 +81,9 @@ class Photometry {
         if (bands.size() == 1) {
             return nullptr;
         }
+        if (follow_rows()) {
+            return order_.data();
+        }
         double* key = keys_.reserve(size);
         std::uint32_t* position = positions_.reserve(size);
         for (size_t at = 0; const FluxBand& band : bands) {
@@ -98,6 +102,27 @@ class Photometry {
     }
 
   private:
+    // Takes the order of the input's rows, and says whether that is strictly the order of time.
+    bool follow_rows() {
+        constexpr std::uint32_t kUnused = ~0U;
+        const Band& fullest = bands.back().source;
+        if (points_->row(fullest.begin + fullest.size - 1) <
+            points_->row(fullest.begin) + fullest.size) {
+            return false;  // the fullest band is not interleaved with the others
+        }
+        std::uint32_t* order = order_.reserve(points_->input_rows);
+        std::fill_n(order, points_->input_rows, kUnused);
+        for (const FluxBand& band : bands) {
+            for (size_t i = 0; i < band.size; ++i) {
+                order[points_->row(band.source.begin + i)] =
+                    static_cast<std::uint32_t>(band.begin + i);
+            }
+        }
+        std::uint32_t* end = std::remove(order, order + points_->input_rows, kUnused);
+        return std::adjacent_find(order, end,
+                                  [&](size_t a, size_t b) { return time[a] >= time[b]; }) == end;
+    }
+
     void order_bands(const Points& points) {
         const auto key = [&](const FluxBand& band) {
             const double* t = &points.time[band.source.begin];
@@ -172,6 +197,7 @@ class Photometry {
     }
 
     Sorter sorter_;
+    const Points* points_ = nullptr;
     double rounder_ = 0;
     Buffer<double> keys_, converted_, converted_errors_;
     Buffer<std::uint32_t> positions_, order_;

@@ -21,13 +21,13 @@ class Points {
   public:
     Buffer<double> time, value, error;
     std::vector<Band> bands;  // none is empty
-    size_t size = 0;
+    size_t size = 0, input_rows = 0;
     bool is_mag = false;
 
     // A curve past the limit is left empty.
     void load(const Batch& batch, size_t curve) {
         const size_t first = batch.first_row(curve);
-        size = batch.rows(curve) <= kMaxPoints ? batch.rows(curve) : 0;
+        size = input_rows = batch.rows(curve) <= kMaxPoints ? batch.rows(curve) : 0;
         is_mag = batch.is_mag;
         moved_ = false;
         bands.clear();
@@ -59,12 +59,16 @@ class Points {
                 continue;
             }
             const double *v = &value[band.begin], *e = &error[band.begin], sign = is_mag ? -1 : 1;
-            const std::uint32_t* order = sorter_.order(t, band.size, [&](size_t a, size_t b) {
+            const auto before = [&](size_t a, size_t b) {
                 return std::tuple(sign * v[a], e[a]) < std::tuple(sign * v[b], e[b]);
-            });
+            };
             if (!std::exchange(moved_, true)) {
                 std::iota(rows_.reserve(size), rows_.reserve(size) + size, 0U);
             }
+            if (lane_bits(step < 0) == 0 && settle_ties(band, before)) {
+                continue;
+            }
+            const std::uint32_t* order = sorter_.order(t, band.size, before);
             gather(band.begin, order, band.size);
             std::uint32_t* rows = &rows_[band.begin];
             std::copy_n(rows, band.size, slots_.reserve(band.size));
@@ -149,10 +153,10 @@ class Points {
     // Drops the unusable points, and moves each band's together.
     void regroup(const std::uint16_t* codes, bool has_errors) {
         const std::uint32_t* slot = assign_bands(codes);
-        size_t missing = 0;
-        for (size_t i = 0; i < size; ++i) {
-            missing += std::isnan(error[i]) ? 1 : 0;
-        }
+        unsigned missing = 0;
+        for_vectors<double>(size, [&](size_t i, auto inside) {
+            missing |= lane_bits(~(inside(lcaccel::load(&error[i])) >= -kInfinity<double>));
+        });
         for (size_t i = 0; missing > 0 && i < size; ++i) {
             bands[slot[i]].has_errors |= !std::isnan(error[i]) && !std::isnan(value[i]);
         }
@@ -207,6 +211,26 @@ class Points {
             slot[i] = known;
         }
         return slot;
+    }
+
+    // Orders the few equal times of a band that is otherwise sorted, as float32 dates make them.
+    // Gives up if that takes more swaps than there are points.
+    template <class Before>
+    bool settle_ties(const Band& band, Before before) {
+        const double* t = &time[band.begin];
+        size_t swaps = 0;
+        for_vectors<double>(band.size - 1, [&](size_t first, auto inside) {
+            const Doubles step = inside(lcaccel::load(t + first + 1) - lcaccel::load(t + first), 1);
+            for_lanes(lane_bits(step == 0), first + 1, [&](size_t i) {
+                for (; i > 0 && t[i] == t[i - 1] && before(i, i - 1) && ++swaps < band.size; --i) {
+                    const size_t at = band.begin + i;
+                    std::swap(value[at], value[at - 1]);
+                    std::swap(error[at], error[at - 1]);
+                    std::swap(rows_[at], rows_[at - 1]);
+                }
+            });
+        });
+        return swaps < band.size;
     }
 
     void gather(size_t begin, const std::uint32_t* order, size_t count) {

@@ -3,57 +3,63 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from lcaccel import models
-from lcaccel._version import __version__
-from lcaccel.classification import classify, expected_events
-from lcaccel.curves import LightCurves
-from lcaccel.errors import InputError
-from lcaccel.kernels.clip import clip_isolated, sigma_clip
-from lcaccel.kernels.committee import Committee
-from lcaccel.kernels.correlate import autocorrelation, reversal_correlation
-from lcaccel.kernels.features import features
-from lcaccel.kernels.fit import fit, magnification
-from lcaccel.kernels.periodogram import best_periods, periodogram
-from lcaccel.results import Results
+from lcaccel import native as native
+from lcaccel._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from lcaccel import batch as batch
+    from lcaccel import models as models
     from lcaccel import plot as plot
+    from lcaccel import report as report
     from lcaccel import simulate as simulate
     from lcaccel import trails as trails
     from lcaccel import train as train
+    from lcaccel.classification import classify as classify
+    from lcaccel.classification import expected_events as expected_events
+    from lcaccel.curves import LightCurves as LightCurves
+    from lcaccel.errors import InputError as InputError
     from lcaccel.io import read as read
+    from lcaccel.kernels.clip import clip_isolated as clip_isolated
+    from lcaccel.kernels.clip import sigma_clip as sigma_clip
+    from lcaccel.kernels.committee import Committee as Committee
+    from lcaccel.kernels.correlate import autocorrelation as autocorrelation
+    from lcaccel.kernels.correlate import reversal_correlation as reversal_correlation
+    from lcaccel.kernels.features import features as features
+    from lcaccel.kernels.fit import fit as fit
+    from lcaccel.kernels.fit import magnification as magnification
+    from lcaccel.kernels.periodogram import best_periods as best_periods
+    from lcaccel.kernels.periodogram import periodogram as periodogram
+    from lcaccel.results import Results as Results
 
-__all__ = [
-    "Committee",
-    "InputError",
-    "LightCurves",
-    "Results",
-    "__version__",
-    "autocorrelation",
-    "best_periods",
-    "classify",
-    "clip_isolated",
-    "expected_events",
-    "features",
-    "fit",
-    "magnification",
-    "models",
-    "periodogram",
-    "reversal_correlation",
-    "sigma_clip",
-]
+# Each name is imported on first use, so that nobody waits for a part that they do not call.
+_SUBPACKAGES = ("batch", "models", "plot", "report", "simulate", "trails", "train")
+_MODULES = {
+    "classification": ("classify", "expected_events"),
+    "curves": ("LightCurves",),
+    "errors": ("InputError",),
+    "io": ("read",),
+    "kernels.clip": ("clip_isolated", "sigma_clip"),
+    "kernels.committee": ("Committee",),
+    "kernels.correlate": ("autocorrelation", "reversal_correlation"),
+    "kernels.features": ("features",),
+    "kernels.fit": ("fit", "magnification"),
+    "kernels.periodogram": ("best_periods", "periodogram"),
+    "results": ("Results",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-# These load heavy or optional libraries, so they are imported on first use.
-_SUBPACKAGES = ("batch", "plot", "report", "simulate", "trails", "train")
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "read":
-        return importlib.import_module("lcaccel.io").read
     if name in _SUBPACKAGES:
         return importlib.import_module(f"lcaccel.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"lcaccel.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, "read", *_SUBPACKAGES])
+    return sorted(["__version__", *_HOMES, *_SUBPACKAGES])

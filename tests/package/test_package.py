@@ -26,6 +26,11 @@ def test_classifying_arrays_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 
 
+def test_every_public_name_resolves():
+    assert {"classify", "read", "trails"} <= set(dir(lcaccel))
+    assert all(hasattr(lcaccel, name) for name in dir(lcaccel))
+
+
 def test_imports_run_one_way():
     package = ROOT / "python"
     paths = {

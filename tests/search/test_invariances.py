@@ -90,6 +90,18 @@ def test_the_order_of_the_rows(seed):
     np.testing.assert_array_equal(everything(shuffled), everything(c))
 
 
+@pytest.mark.parametrize("step", [0.05, 3, 400])
+def test_tied_times_in_sorted_and_in_reversed_rows(step):
+    c = sample()
+    columns = {"time": c.time // step * step, "flux": c.value, "error": c.error, "band": c.band}
+    backwards = LightCurves(
+        **{k: v[::-1] for k, v in columns.items()}, offsets=c.offsets[-1] - c.offsets[::-1]
+    )
+    np.testing.assert_array_equal(everything(changed(**columns)), everything(backwards)[::-1])
+    masks = (lcaccel.clip_isolated(x).mask for x in (changed(**columns), backwards))
+    assert np.array_equal(next(masks), next(masks)[::-1])
+
+
 @given(rows=st.lists(st.integers(0, 99), min_size=1, max_size=8))
 def test_a_curve_does_not_depend_on_its_batch(rows):
     np.testing.assert_array_equal(everything(sample()[rows]), everything(sample())[rows])
