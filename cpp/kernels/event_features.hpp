@@ -90,6 +90,7 @@ class EventFeatures {
             }
         }
         const auto ordered = [&](const float* from, Buffer<float>& to) {
+            checkpoint(size_);
             in_time_order(
                 curve, line.order, [&](size_t i) { return load(from + i); }, to.reserve(size_ + 1),
                 spare_);

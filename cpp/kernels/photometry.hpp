@@ -67,6 +67,7 @@ class Photometry {
         for (FluxBand& band : bands) {
             checkpoint(band.size);
             to_flux(points, band);
+            checkpoint(band.size);
             to_noise_units(band);
         }
     }
@@ -154,6 +155,7 @@ class Photometry {
         const double median = middle_values(value, n, moments(value, n, value[0])).first;
         const auto spread =
             trimmed_mean<double>(n, [&](size_t i) { return abs(load(value + i) - median); });
+        checkpoint(n);
         band.median = median;
         band.unit = spread > 1e-100 ? spread : error[0];
         const double scale = 1 / band.unit, origin = epoch, rounder = rounder_;

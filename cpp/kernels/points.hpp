@@ -34,7 +34,6 @@ class Points {
         if (size == 0) {
             return;
         }
-        checkpoint(size);
         const bool has_errors = batch.error.data != nullptr;
         widen(batch.time, first, time.reserve(size));
         widen(batch.value, first, value.reserve(size));
@@ -86,6 +85,7 @@ class Points {
                             kTimeLimit = 1e15;
 
     void widen(const Column& column, size_t first, double* to) const {
+        checkpoint(size);
         const auto copy = [&](const auto* from) {
             if (size < kLanes<double>) {
                 std::copy_n(from, size, to);
@@ -236,6 +236,7 @@ class Points {
     void gather(size_t begin, const std::uint32_t* order, size_t count) {
         double* spare = spare_.reserve(count);
         for (double* column : {&time[begin], &value[begin], &error[begin]}) {
+            checkpoint(count);
             std::transform(order, order + count, spare, [&](size_t i) { return column[i]; });
             std::copy_n(spare, count, column);
         }

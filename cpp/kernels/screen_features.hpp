@@ -18,6 +18,7 @@ class Timeline {
     void prepare(Photometry& curve) {
         size = curve.size;
         order = curve.chronology();
+        checkpoint(size);
         const auto value = [&](size_t i) { return load(&curve.flux[i]) * load(&curve.weight[i]); };
         in_time_order(curve, order, value, signal.reserve(size + 1), spare_);
         median_of_three(signal.data(), size, despiked.reserve(size));

@@ -82,6 +82,7 @@ class ShapeFitter {
     // The fall in chi-square from a shape held fixed, in the bands where it is a brightening.
     template <class Shape>
     float gain(const Parameters& p) {
+        checkpoint(curve_->padded);
         const Shape shape(p);
         const float t0 = local_time(p[0], shape.time_unit());
         float total = 0;

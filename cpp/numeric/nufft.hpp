@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "numeric/fft.hpp"
+#include "support/parallel.hpp"
 
 namespace lcaccel {
 
@@ -113,6 +114,7 @@ class PhasorSums {
             spread<2>(sources, centre, step);
         }
         for (size_t set = 0; set < sources.sets; ++set) {
+            checkpoint(cells_);
             transform(plan.fft, set);
         }
         correction_ = plan.correction.data();

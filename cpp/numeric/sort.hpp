@@ -46,9 +46,11 @@ class Sorter {
         }
         std::exclusive_scan(fine, fine + buckets, fine, 0U);
         std::exclusive_scan(coarse, coarse + buckets, coarse, 0U);
+        checkpoint(size);
         for (std::uint32_t i = 0; i < size; ++i) {
             half[fine[code[i] & (buckets - 1)]++] = i;
         }
+        checkpoint(size);
         for (size_t i = 0; i < size; ++i) {
             order[coarse[code[half[i]] >> bits]++] = half[i];
         }
@@ -56,7 +58,11 @@ class Sorter {
         const auto less = [&](std::uint32_t a, std::uint32_t b) {
             return key[a] != key[b] ? key[a] < key[b] : before(a, b);
         };
-        for (size_t i = 0; i + 1 < size; ++i) {
+        for (size_t i = 0, next_check = 0; i + 1 < size; ++i) {
+            if (i >= next_check) {
+                checkpoint(size);
+                next_check = i + 500'000;
+            }
             size_t end = i + 1;
             while (end < size && code[order[end]] == code[order[i]]) {
                 ++end;
