@@ -59,8 +59,8 @@ struct FeatureNames {
 
 // The kernels name their features as they write them, so any curve will do.
 inline FeatureNames feature_names() {
-    const std::array<double, kLeastPoints> column{0, 1, 2, 3, 4};
-    const std::array<std::int64_t, 2> offsets{0, kLeastPoints};
+    const std::array<double, 8> column{0, 1, 2, 3, 4, 5, 6, 7};
+    const std::array<std::int64_t, 2> offsets{0, column.size()};
     const Column both{column.data(), true, false};
     FeatureNames names;
     Analysis analysis;
