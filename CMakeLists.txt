@@ -14,6 +14,10 @@ find_package(Threads REQUIRED)
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  # GCC would copy vectors in halves, and the stalled loads made the FFT four times slower.
+  list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)
+endif()
 
 set(target_cpu "${CMAKE_SYSTEM_PROCESSOR}")
 if(CMAKE_OSX_ARCHITECTURES)

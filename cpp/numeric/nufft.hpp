@@ -174,7 +174,8 @@ class PhasorSums {
 
   private:
     static constexpr size_t kWidth = kLanes<T>;
-    static constexpr size_t kBlock = 16 * kWidth;  // points prepared at once
+    static constexpr size_t kBlock = 256;  // points prepared at once
+    static constexpr size_t kStride = 16;  // between those that are spread in turn
     // Values before cell 0. The kernel overhangs the mesh by kCells values at each end.
     static constexpr size_t kMargin = whole_vectors<T>(Kernel::kCells);
 
@@ -257,8 +258,8 @@ class PhasorSums {
                 });
             }
             // Overlapping stores stall, so points that are near in time do not follow one another.
-            for (size_t lane = 0; lane < kWidth; ++lane) {
-                for (size_t j = lane; j < count; j += kWidth) {
+            for (size_t start = 0; start < kStride; ++start) {
+                for (size_t j = start; j < count; j += kStride) {
                     const std::array<Index, 2> at{entry[0][j], entry[1][j]};
                     unroll<Kernel::kVectors>([&](size_t v) {
                         const Vec<T> both = kernel.weights(v, splat_pair(&offset[2 * j]));
