@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from lcaccel.cli import main
-from lcaccel.io.containers import as_curves
+from lcaccel.io.tables.convert import as_curves
 
 from bench.io.fields import POINTS, write_parquet
 

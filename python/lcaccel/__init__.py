@@ -9,7 +9,6 @@ from lcaccel._version import __version__ as __version__
 if TYPE_CHECKING:
     from lcaccel import batch as batch
     from lcaccel import models as models
-    from lcaccel import plot as plot
     from lcaccel import report as report
     from lcaccel import simulate as simulate
     from lcaccel import trails as trails
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from lcaccel.classification import expected_events as expected_events
     from lcaccel.curves import LightCurves as LightCurves
     from lcaccel.errors import InputError as InputError
-    from lcaccel.io import read as read
+    from lcaccel.io.files.reading import read as read
     from lcaccel.kernels.clip import clip_isolated as clip_isolated
     from lcaccel.kernels.clip import sigma_clip as sigma_clip
     from lcaccel.kernels.committee import Committee as Committee
@@ -29,21 +28,23 @@ if TYPE_CHECKING:
     from lcaccel.kernels.fit import magnification as magnification
     from lcaccel.kernels.periodogram import best_periods as best_periods
     from lcaccel.kernels.periodogram import periodogram as periodogram
+    from lcaccel.plotting import plot as plot
     from lcaccel.results import Results as Results
 
 # Each name is imported on first use, so that nobody waits for a part that they do not call.
-_SUBPACKAGES = ("batch", "models", "plot", "report", "simulate", "trails", "train")
+_SUBPACKAGES = ("batch", "models", "report", "simulate", "trails", "train")
 _MODULES = {
     "classification": ("classify", "expected_events"),
     "curves": ("LightCurves",),
     "errors": ("InputError",),
-    "io": ("read",),
+    "io.files.reading": ("read",),
     "kernels.clip": ("clip_isolated", "sigma_clip"),
     "kernels.committee": ("Committee",),
     "kernels.correlate": ("autocorrelation", "reversal_correlation"),
     "kernels.features": ("features",),
     "kernels.fit": ("fit", "magnification"),
     "kernels.periodogram": ("best_periods", "periodogram"),
+    "plotting": ("plot",),
     "results": ("Results",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from lcaccel import models
 from lcaccel._version import __version__
 from lcaccel.errors import InputError
-from lcaccel.io.containers import as_curves
-from lcaccel.io.output import StrPath
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.common import bookkeeping
 from lcaccel.models.model import Model, as_prior
+from lcaccel.paths import StrPath
 from lcaccel.results import Column, Results
 from lcaccel.threads import thread_count
 

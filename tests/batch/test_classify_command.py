@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from lcaccel import Results
-from lcaccel.batch import segments, survey
+from lcaccel import Results, arrow
+from lcaccel.batch import classify_files as survey
+from lcaccel.batch import segments
 from lcaccel.cli import main
-from lcaccel.io import arrow, formats, text
+from lcaccel.io.files import formats, text
 
 from tests.batch.field import assert_same, field
 

@@ -15,7 +15,7 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.time import Time
 from lcaccel import InputError, LightCurves
-from lcaccel.io import formats
+from lcaccel.io.files import formats
 from lcaccel.io.usable import without_unusable
 
 from tests.io.points import points

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lcaccel import InputError
-from lcaccel.io import labels, reading
+from lcaccel.io.files import reading
+from lcaccel.io.tables import labels
 from lcaccel.native import core
 
 DECIMALS = st.from_regex(r"-?[0-9]{1,8}(\.[0-9]{0,7})?", fullmatch=True)

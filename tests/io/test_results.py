@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from lcaccel import InputError, Results
-from lcaccel.io.output import atomic_path
+from lcaccel.paths import atomic_path
 
 SUFFIXES = [".parquet", ".csv", ".ecsv", ".fits"]
 TEXT_IDS = ["007", "=1+1", "'a", 'é, "b"\nc', "-5", "@x", " +1", "# 100%", "NA", "a "]

@@ -4,7 +4,7 @@ import lcaccel
 import numpy as np
 import pytest
 from lcaccel import InputError
-from lcaccel.io import text
+from lcaccel.io.files import text
 
 from tests.io.points import points
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from lcaccel.classification import classify
 from lcaccel.errors import InputError
-from lcaccel.io.layout import build, find_layout
-from lcaccel.io.naming import Overrides
-from lcaccel.io.tables import Table, columns_of
+from lcaccel.io.tables.layout import build, find_layout
+from lcaccel.io.tables.plan import Overrides
+from lcaccel.io.tables.table import Table, columns_of
 
 
 def classify_rows(

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, Self
 from lcaccel._version import __version__
 from lcaccel.batch.progress import progress
 from lcaccel.errors import InputError, require
-from lcaccel.io.output import StrPath
+from lcaccel.paths import StrPath
 
 _CONNECT_SECONDS = 15
 _SEAL = "seal"

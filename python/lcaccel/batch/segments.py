@@ -16,17 +16,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lcaccel import models
+from lcaccel import arrow, models
 from lcaccel.arrays import factorize, offsets_of
 from lcaccel.batch import store
 from lcaccel.batch.runner import Failure
 from lcaccel.classification import classify
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import arrow, formats, grouping
-from lcaccel.io.naming import Overrides
-from lcaccel.io.pieces import Piece, combine, read_pieces
-from lcaccel.io.sources import Source
+from lcaccel.io.files import formats
+from lcaccel.io.files.names import Source
+from lcaccel.io.files.stream import Piece, combine, read_pieces
+from lcaccel.io.tables import grouping
+from lcaccel.io.tables.plan import Overrides
 
 # Objects this short in a segment are most likely scattered over many.
 _FEW_POINTS = 6

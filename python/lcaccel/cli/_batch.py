@@ -26,10 +26,10 @@ from typing import Any
 from lcaccel.batch import store
 from lcaccel.batch.runner import Job, Task, digest_of
 from lcaccel.errors import InputError
-from lcaccel.io import result_files
-from lcaccel.io.files import stamp
-from lcaccel.io.output import check_output
+from lcaccel.finding import stamp
+from lcaccel.paths import check_output
 from lcaccel.results import Results, format_cell
+from lcaccel.results import files as result_files
 
 _FITS_BLOCK = 2880
 

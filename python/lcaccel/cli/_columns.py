@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from lcaccel.io.naming import OPTIONAL_ROLES
+from lcaccel.io.tables.plan import OPTIONAL_ROLES
 
 _HELP = {
     "id": "the column that names the objects",

@@ -5,9 +5,9 @@ import os
 
 from lcaccel.cli import _batch, _columns
 from lcaccel.curves import LightCurves
-from lcaccel.io import read
-from lcaccel.io.files import find_files
-from lcaccel.io.pieces import SUFFIXES
+from lcaccel.finding import find_files
+from lcaccel.io.files.reading import read
+from lcaccel.io.files.stream import SUFFIXES
 from lcaccel.results import Results
 from lcaccel.train.sample import Sample, read_labels
 

@@ -10,18 +10,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lcaccel import models
+from lcaccel import arrow, models
+from lcaccel.batch.classify_files import Survey
 from lcaccel.batch.runner import Job
 from lcaccel.batch.segments import Scorer
-from lcaccel.batch.survey import Survey
 from lcaccel.cli import _batch, _columns
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import arrow, result_files
-from lcaccel.io.files import find_files
-from lcaccel.io.naming import Overrides
-from lcaccel.io.pieces import SUFFIXES, read_pieces
-from lcaccel.io.sources import Source
+from lcaccel.finding import find_files
+from lcaccel.io.files.names import Source
+from lcaccel.io.files.stream import SUFFIXES, read_pieces
+from lcaccel.io.tables.plan import Overrides
+from lcaccel.results import files as result_files
 from lcaccel.threads import thread_count
 
 # Each holds a segment in memory.

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from lcaccel.errors import InputError, require
-from lcaccel.io.output import atomic_path, check_output
+from lcaccel.paths import atomic_path, check_output
 from lcaccel.trails import require_torch
 
 _MAP_CHANGES = (-1.0, -2.5)

@@ -10,17 +10,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lcaccel import arrow
 from lcaccel.cli import _batch, _columns
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import arrow, result_files
-from lcaccel.io.files import find_files
-from lcaccel.io.naming import Overrides
-from lcaccel.io.output import check_output
-from lcaccel.io.pieces import SUFFIXES, Piece, combine, read_pieces
-from lcaccel.io.sources import name_files
+from lcaccel.finding import find_files
+from lcaccel.io.files.names import name_files
+from lcaccel.io.files.stream import SUFFIXES, Piece, combine, read_pieces
+from lcaccel.io.tables.plan import Overrides
+from lcaccel.paths import check_output
 from lcaccel.report import ranking
 from lcaccel.results import Results
+from lcaccel.results import files as result_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,9 +9,9 @@ from lcaccel import simulate
 from lcaccel.cli import _batch, _columns, _sample
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import read
-from lcaccel.io.files import find_files
-from lcaccel.io.pieces import SUFFIXES
+from lcaccel.finding import find_files
+from lcaccel.io.files.reading import read
+from lcaccel.io.files.stream import SUFFIXES
 from lcaccel.results import Results
 from lcaccel.simulate.lensing import LENSES
 from lcaccel.simulate.variables import VARIABLES

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import check_output
+from lcaccel.paths import check_output
 from lcaccel.trails.simulate import MODES, Defects, Scene, random_burst, write_image
 
 _SCENE = {

@@ -9,8 +9,8 @@ from typing import Any
 
 from lcaccel.cli import _batch
 from lcaccel.errors import InputError, require
-from lcaccel.io.files import find_files
-from lcaccel.io.output import atomic_path, check_output
+from lcaccel.finding import find_files
+from lcaccel.paths import atomic_path, check_output
 from lcaccel.results import Results
 from lcaccel.trails import require_torch
 

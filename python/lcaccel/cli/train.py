@@ -6,7 +6,7 @@ from pathlib import Path
 from lcaccel import models
 from lcaccel.cli import _batch, _sample
 from lcaccel.errors import InputError
-from lcaccel.io.output import check_output
+from lcaccel.paths import check_output
 from lcaccel.train import KINDS, train
 
 

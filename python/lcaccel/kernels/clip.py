@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lcaccel.checks import counting, one_of, positive
 from lcaccel.curves import LightCurves
-from lcaccel.kernels.common import counting, one_of, positive, within_limit
+from lcaccel.kernels.common import within_limit
 from lcaccel.native import core
 from lcaccel.threads import thread_count
 

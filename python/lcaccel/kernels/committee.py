@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lcaccel.arrays import as_floats
+from lcaccel.checks import one_of
 from lcaccel.errors import InputError
-from lcaccel.kernels.common import one_of
 from lcaccel.native import core
 from lcaccel.threads import thread_count
 

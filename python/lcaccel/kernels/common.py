@@ -1,8 +1,6 @@
-"""What the kernels share: their checks, their statuses, and an array for each curve."""
+"""What the kernels share: their limit, their statuses, and an array for each curve."""
 
-import math
-import numbers
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io.containers import as_curves
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.native import core
 from lcaccel.results import Column
 
@@ -65,24 +63,3 @@ def bookkeeping(
         "n_points": lambda: n_points.astype(np.int64),
         "n_dropped": lambda: np.diff(curves.offsets) - n_points + curves.n_dropped,
     }
-
-
-def positive(value: Any, name: str) -> float:
-    """Return an argument that must be a finite number above zero."""
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
-
-
-def counting(value: Any, name: str, most: int) -> int:
-    """Return an argument that must be an integer from 1 to `most`."""
-    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
-        raise InputError(f"{name} must be an integer from 1 to {most:,}, not {value!r}")
-    return int(value)
-
-
-def one_of(value: Any, name: str, choices: Collection[str]) -> str:
-    """Return an argument that must be one of some words."""
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-    return value

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from lcaccel.io.containers import as_curves
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.common import bookkeeping
 from lcaccel.native import core
 from lcaccel.results import Results

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from lcaccel.arrays import as_days
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io.containers import as_curves
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.common import bookkeeping
 from lcaccel.native import core
 from lcaccel.results import Column, Results

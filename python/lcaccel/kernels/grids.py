@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcaccel.arrays import as_floats, offsets_of
+from lcaccel.checks import positive
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.kernels.common import positive
 from lcaccel.native import core
 
 

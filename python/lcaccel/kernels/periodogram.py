@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lcaccel.checks import counting, one_of
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.kernels.common import PerCurve, counting, one_of, within_limit
+from lcaccel.kernels.common import PerCurve, within_limit
 from lcaccel.kernels.grids import AutoGrid, Grids, per_day, shared_grid
 from lcaccel.native import core
 from lcaccel.results import Results

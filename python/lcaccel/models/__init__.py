@@ -4,8 +4,8 @@ import functools
 import os
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath
 from lcaccel.models.model import Model
+from lcaccel.paths import StrPath
 
 __all__ = ["SHIPPED", "Model", "load", "save"]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath, atomic_path
 from lcaccel.kernels.committee import Committee
 from lcaccel.models.model import Model, Stage
+from lcaccel.paths import StrPath, atomic_path
 
 FORMAT = 1
 MAX_BYTES = 64 * 2**20

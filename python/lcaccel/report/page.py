@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from lcaccel._version import __version__
-from lcaccel.io.result_files import csv_lines
 from lcaccel.results import Results, format_cell
+from lcaccel.results.files import csv_lines
 
 _DECISIONS = ("undecided", "accepted", "rejected")
 

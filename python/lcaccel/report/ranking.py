@@ -10,9 +10,9 @@ from lcaccel.batch.progress import progress
 from lcaccel.classification import REVIEW_FROM
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError, require
-from lcaccel.io.containers import as_curves
-from lcaccel.io.output import StrPath, atomic_path
-from lcaccel.plot.curve import SIZE, plot
+from lcaccel.io.tables.convert import as_curves
+from lcaccel.paths import StrPath, atomic_path
+from lcaccel.plotting import SIZE, plot
 from lcaccel.report.page import render
 from lcaccel.results import Results
 

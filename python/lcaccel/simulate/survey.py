@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from lcaccel.checks import counting, one_of, positive
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io.containers import as_curves
-from lcaccel.kernels.common import counting, one_of, positive
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.results import Results
 from lcaccel.simulate.cadences import random_cadence
 from lcaccel.simulate.lensing import LENSES, add_event, stands_out

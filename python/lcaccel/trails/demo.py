@@ -1,6 +1,6 @@
 """A small simulated exposure to try the search on."""
 
-from lcaccel.io.output import StrPath
+from lcaccel.paths import StrPath
 from lcaccel.trails.simulate import Burst, Defects, Scene, write_image
 
 BURSTS = (

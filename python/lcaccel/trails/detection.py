@@ -10,8 +10,8 @@ import numpy as np
 from astropy.io import fits
 
 from lcaccel.errors import InputError
-from lcaccel.io.files import find_files
-from lcaccel.io.output import StrPath, atomic_path, check_output
+from lcaccel.finding import find_files
+from lcaccel.paths import StrPath, atomic_path, check_output
 from lcaccel.results import Results
 from lcaccel.threads import thread_count
 from lcaccel.trails.frame import NoTrailsError

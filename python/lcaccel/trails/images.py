@@ -14,7 +14,7 @@ from astropy.io import fits
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath
+from lcaccel.paths import StrPath
 
 SUFFIXES = (".fits", ".fit", ".fts", ".fz")
 MIN_SIDE = 64

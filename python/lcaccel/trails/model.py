@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath, atomic_path
+from lcaccel.paths import StrPath, atomic_path
 from lcaccel.threads import thread_count
 
 FORMAT = 1

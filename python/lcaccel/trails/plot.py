@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lcaccel.errors import InputError, require
-from lcaccel.io.output import StrPath
+from lcaccel.paths import StrPath
 from lcaccel.results import Results
 from lcaccel.trails import require_torch
 

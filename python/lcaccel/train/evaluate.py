@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lcaccel.checks import counting
 from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM, classify
 from lcaccel.errors import InputError
-from lcaccel.io.containers import as_curves
-from lcaccel.io.output import StrPath
-from lcaccel.kernels.common import counting
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.features import features
 from lcaccel.models.model import Model
+from lcaccel.paths import StrPath
 from lcaccel.results import Results
 from lcaccel.simulate.survey import inject
 from lcaccel.train.sample import EVENT

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io.containers import as_curves
-from lcaccel.io.result_files import is_results
-from lcaccel.io.tables import columns_of
+from lcaccel.io.tables.convert import as_curves
+from lcaccel.io.tables.table import columns_of
 from lcaccel.kernels.fit import fit, magnification
 from lcaccel.results import Results
+from lcaccel.results.files import is_results
 from lcaccel.simulate.star import Star, batch_of, stars_of
 
 EVENT = "microlensing"

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from lcaccel import models
 from lcaccel._version import __version__
+from lcaccel.checks import counting, one_of
 from lcaccel.classification import classify
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath
-from lcaccel.kernels.common import counting, one_of
 from lcaccel.models.model import Model
+from lcaccel.paths import StrPath
 from lcaccel.results import Results
 from lcaccel.simulate.star import batch_of
 from lcaccel.train.examples import make_examples

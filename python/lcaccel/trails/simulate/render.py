@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath, atomic_path
+from lcaccel.paths import StrPath, atomic_path
 from lcaccel.trails.simulate import defects, sources
 from lcaccel.trails.simulate.defects import Image
 from lcaccel.trails.simulate.scene import Scene

@@ -12,7 +12,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import atomic_path
+from lcaccel.paths import atomic_path
 from lcaccel.trails import networks
 from lcaccel.trails.evaluate import DEVELOPMENT, TRAINING
 from lcaccel.trails.train.examples import Examples, augment, draw_examples

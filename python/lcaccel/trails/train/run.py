@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath, check_output
+from lcaccel.paths import StrPath, check_output
 from lcaccel.trails import evaluate
 from lcaccel.trails.model import Model, choose_device, save_model, torch_threads
 from lcaccel.trails.train.loop import Schedule, fit

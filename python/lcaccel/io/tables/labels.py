@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lcaccel import arrays
 from lcaccel.curves import MAX_BANDS
 from lcaccel.errors import InputError
-from lcaccel.io.columns import is_arrow
+from lcaccel.io.tables.columns import is_arrow
 from lcaccel.native import core
 
 _FALSE = frozenset(("", "0", "0.0", "f", "false", "n", "no", "nan", "none", "null", "--"))
@@ -30,7 +30,7 @@ class _Bytes(NamedTuple):
 
 def _as_bytes(column: Any) -> Iterator[_Bytes]:
     if is_arrow(column):
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         for chunk in arrow.chunks_of(column):
             yield _Bytes(len(chunk), *arrow.label_bytes(chunk))
@@ -59,7 +59,7 @@ def run_starts(column: Any) -> tuple[NDArray[np.int64], Any]:
 def factorize(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return a code for each entry, in order of first appearance, and the labels they stand for."""
     if is_arrow(column):
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         return arrow.factorize(column)
     return arrays.factorize(column)
@@ -104,7 +104,7 @@ def _word(label: object) -> str:
 def is_set(column: Any, name: str) -> NDArray[np.bool_]:
     """Return where a flag is raised: where it is anything but 0, false, empty or null."""
     if is_arrow(column):
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         if not arrow.is_text(column.type):
             column = arrow.to_numpy(column)
@@ -117,7 +117,7 @@ def is_set(column: Any, name: str) -> NDArray[np.bool_]:
 def checked(column: Any, name: str) -> Any:
     """Return a column of ids as a NumPy or Arrow array, after checking that none is missing."""
     if is_arrow(column):
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         missing = column.null_count
         if not missing and str(column.type) in ("float", "double"):
@@ -140,7 +140,7 @@ def checked(column: Any, name: str) -> Any:
 def ids(column: Any) -> NDArray[Any]:
     """Return ids as a NumPy array. Bytes, which is how FITS holds text, become strings."""
     if is_arrow(column):
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         return arrow.to_numpy(column)
     if column.dtype.kind == "O" and set(map(type, column)) == {int}:

@@ -13,14 +13,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lcaccel import arrow
 from lcaccel.errors import InputError
-from lcaccel.io import arrow
-from lcaccel.io.containers import alert_table, packet_of
-from lcaccel.io.files import open_bytes, split_name, stamp
-from lcaccel.io.layout import Layout, find_layout
-from lcaccel.io.naming import NoSuchColumn, Overrides
-from lcaccel.io.sources import Source
-from lcaccel.io.tables import Table, columns_of
+from lcaccel.finding import open_bytes, split_name, stamp
+from lcaccel.io.files.names import Source
+from lcaccel.io.tables.convert import alert_table, packet_of
+from lcaccel.io.tables.layout import Layout, find_layout
+from lcaccel.io.tables.plan import NoSuchColumn, Overrides
+from lcaccel.io.tables.table import Table, columns_of
 
 CHUNK_POINTS = 1 << 21
 PARQUET = (".parquet", ".parq", ".pq")

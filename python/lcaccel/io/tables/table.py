@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
-from lcaccel.io import columns
+from lcaccel.io.tables import columns
 
 Lists = tuple[Any, NDArray[np.int64]]
 """A column of lists: all their items as one flat column, and the length of each list."""
@@ -78,7 +78,7 @@ def columns_of(table: Any) -> Mapping[str, Any] | None:
 def _arrow_columns(table: Any) -> list[tuple[str, Any]]:
     import pyarrow as pa
 
-    from lcaccel.io import arrow
+    from lcaccel import arrow
 
     if isinstance(table, pa.Table | pa.RecordBatch):
         return list(zip(table.schema.names, table.columns, strict=True))
@@ -95,7 +95,7 @@ def _shape(column: Any) -> str:
         plain = hasattr(column, "iloc") and not hasattr(dtype, "pyarrow_dtype")
         kind = None if plain else getattr(columns.unwrap(column), "type", None)
     if kind is not None:
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         item = kind.value_type if arrow.is_list(kind) else kind
         if str(item).startswith("struct"):
@@ -130,7 +130,7 @@ def _is_list(cell: Any) -> bool:
 def flatten(lists: Any, name: str) -> Lists:
     """Return the items and the lengths of a column of lists, or of the rows of a 2-D array."""
     if columns.is_arrow(lists):
-        from lcaccel.io import arrow
+        from lcaccel import arrow
 
         if not arrow.is_list(lists.type):
             return lists, np.ones(len(lists), np.int64)
@@ -156,7 +156,7 @@ def _nest(column: Any) -> Nest:
             return Nest(tuple(first), lambda name: flatten([c.get(name) for c in cells], name))
         rows = [[c] if isinstance(c, Mapping) else c if _is_list(c) else () for c in column]
         return nest_of_records(rows)
-    from lcaccel.io import arrow
+    from lcaccel import arrow
 
     if not arrow.is_list(column.type):
         names = tuple(field.name for field in column.type)

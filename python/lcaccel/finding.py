@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import IO, Any
 
 from lcaccel.errors import InputError
-from lcaccel.io.output import StrPath
+from lcaccel.paths import StrPath
 
 
 def _open_zstandard(path: str) -> IO[bytes]:

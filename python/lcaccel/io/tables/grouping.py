@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from lcaccel.arrays import offsets_of, stable_order
 from lcaccel.curves import LightCurves
-from lcaccel.io import columns, labels
-from lcaccel.io.calibration import mag_to_flux
+from lcaccel.io.tables import columns, labels
+from lcaccel.io.tables.calibration import mag_to_flux
 
 
 def merge_by_label(curves: LightCurves, names: Any) -> LightCurves:

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from lcaccel.curves import LightCurves
-from lcaccel.io.files import find_files
-from lcaccel.io.naming import Overrides
-from lcaccel.io.output import StrPath
-from lcaccel.io.pieces import SUFFIXES, combine, read_pieces, refuse
-from lcaccel.io.sources import name_files
+from lcaccel.finding import find_files
+from lcaccel.io.files.names import name_files
+from lcaccel.io.files.stream import SUFFIXES, combine, read_pieces, refuse
+from lcaccel.io.tables.plan import Overrides
 from lcaccel.io.usable import without_unusable
+from lcaccel.paths import StrPath
 
 # All is kept anyway, and a lone piece need not be copied.
 _PIECE_ROWS = 1 << 23

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from lcaccel.finding import split_name
 from lcaccel.io import conventions
-from lcaccel.io.files import split_name
 
 
 class Source(NamedTuple):

@@ -10,10 +10,11 @@ import numpy as np
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import conventions, grouping, labels
-from lcaccel.io.layout import Layout, build, find_layout
-from lcaccel.io.naming import Overrides, make_plan
-from lcaccel.io.tables import Table, columns_of, nest_of_records
+from lcaccel.io import conventions
+from lcaccel.io.tables import grouping, labels
+from lcaccel.io.tables.layout import Layout, build, find_layout
+from lcaccel.io.tables.plan import Overrides, make_plan
+from lcaccel.io.tables.table import Table, columns_of, nest_of_records
 
 _DEFAULTS = Overrides()
 

@@ -15,9 +15,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from lcaccel.arrow import from_numpy, integers_if_exact, is_text, scalar, to_numpy
 from lcaccel.errors import InputError
-from lcaccel.io.arrow import from_numpy, integers_if_exact, is_text, scalar, to_numpy
-from lcaccel.io.output import StrPath, atomic_path
+from lcaccel.paths import StrPath, atomic_path
 
 FORMAT_VERSION = 1
 SUFFIXES = (".parquet", ".csv", ".ecsv", ".fits")

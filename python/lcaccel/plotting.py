@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError, require
-from lcaccel.io.containers import as_curves
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.io.usable import without_unusable
 from lcaccel.kernels.fit import Fits
 from lcaccel.kernels.fit import fit as fit_lens

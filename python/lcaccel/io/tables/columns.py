@@ -9,7 +9,7 @@ import numpy as np
 
 from lcaccel import arrays
 from lcaccel.arrays import Floats
-from lcaccel.io.naming import simplify
+from lcaccel.io.tables.plan import simplify
 
 _DAYS_IN = {"s": 86400, "sec": 86400, "seconds": 86400, "min": 1440, "h": 24, "hours": 24}
 
@@ -41,7 +41,7 @@ def _numbers(column: Any, name: str) -> Any:
         kind = "O" if type(column) is list else getattr(getattr(column, "dtype", None), "kind", "")
         if kind not in ("U", "S") and not (kind == "O" and str in set(map(type, column))):
             return column
-    from lcaccel.io import arrow
+    from lcaccel import arrow
 
     if not is_arrow(column):
         column = arrow.from_numpy(

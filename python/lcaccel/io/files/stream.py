@@ -9,14 +9,16 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from lcaccel import arrow
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import arrow, dialects, formats, grouping, text
-from lcaccel.io.dialects import Dialect
-from lcaccel.io.files import open_bytes, split_name
-from lcaccel.io.layout import Layout, build
-from lcaccel.io.naming import Overrides
-from lcaccel.io.sources import Source
+from lcaccel.finding import open_bytes, split_name
+from lcaccel.io.files import dialects, formats, text
+from lcaccel.io.files.dialects import Dialect
+from lcaccel.io.files.names import Source
+from lcaccel.io.tables import grouping
+from lcaccel.io.tables.layout import Layout, build
+from lcaccel.io.tables.plan import Overrides
 from lcaccel.threads import thread_count
 
 SUFFIXES = frozenset(

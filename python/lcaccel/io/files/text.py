@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from lcaccel import arrow
 from lcaccel.arrays import offsets_of
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import arrow, conventions, labels
-from lcaccel.io.dialects import Dialect, headerless, not_ogle
-from lcaccel.io.layout import Layout, build
-from lcaccel.io.naming import Overrides, Plan, make_plan
-from lcaccel.io.tables import Table
+from lcaccel.io import conventions
+from lcaccel.io.files.dialects import Dialect, headerless, not_ogle
+from lcaccel.io.tables import labels
+from lcaccel.io.tables.layout import Layout, build
+from lcaccel.io.tables.plan import Overrides, Plan, make_plan
+from lcaccel.io.tables.table import Table
 from lcaccel.native import core
 
 BLOCK_BYTES = 1 << 24

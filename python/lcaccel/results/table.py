@@ -122,13 +122,13 @@ class Results:
 
     def to_astropy(self) -> Any:
         """Return an `astropy.table.Table`, with the provenance in its ``meta``."""
-        from lcaccel.io.result_files import to_astropy
+        from lcaccel.results.files import to_astropy
 
         return to_astropy({name: self[name] for name in self._columns}, self._provenance())
 
     def to_arrow(self) -> Any:
         """Return a `pyarrow.Table`, with the provenance in its schema's metadata."""
-        from lcaccel.io.result_files import to_arrow
+        from lcaccel.results.files import to_arrow
 
         return to_arrow({name: self[name] for name in self._columns}, self._provenance())
 
@@ -137,7 +137,7 @@ class Results:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.parquet``, ``.csv``, ``.ecsv`` or ``.fits`` file, whole or not at all."""
-        from lcaccel.io.result_files import write_tables
+        from lcaccel.results.files import write_tables
 
         table = self.to_arrow()
         write_tables(path, table.schema, [table])
@@ -145,14 +145,14 @@ class Results:
     @classmethod
     def from_arrow(cls, table: Any) -> "Results":
         """Return the results that `to_arrow` exported."""
-        from lcaccel.io.result_files import from_arrow
+        from lcaccel.results.files import from_arrow
 
         return cls(*from_arrow(table))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Results":
         """Read a file that `write` or a command wrote."""
-        from lcaccel.io.result_files import from_arrow, read_tables
+        from lcaccel.results.files import from_arrow, read_tables
 
         return cls(*from_arrow(*read_tables(path)))
 

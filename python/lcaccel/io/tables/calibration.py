@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from lcaccel.arrays import Floats, is_sentinel
 from lcaccel.errors import InputError
-from lcaccel.io import columns, labels
 from lcaccel.io.conventions import ZERO_POINT
+from lcaccel.io.tables import columns, labels
 
 Calibrated = tuple[Floats, Floats | None, bool]
 """Values, errors, and whether they are magnitudes."""

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from lcaccel.arrays import Floats, offsets_of
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io import calibration, columns, conventions, grouping, labels
-from lcaccel.io.naming import NoSuchColumn, Overrides, Photometry, Plan, make_plan, simplify
-from lcaccel.io.tables import Nest, Table
+from lcaccel.io import conventions
+from lcaccel.io.tables import calibration, columns, grouping, labels
+from lcaccel.io.tables.plan import NoSuchColumn, Overrides, Photometry, Plan, make_plan, simplify
+from lcaccel.io.tables.table import Nest, Table
 
 
 class Layout(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lcaccel.errors import InputError
 from lcaccel.io import conventions
-from lcaccel.io.naming import NoSuchColumn, Overrides, make_plan, simplify
+from lcaccel.io.tables.plan import NoSuchColumn, Overrides, make_plan, simplify
 
 _HEAD_BYTES = 1 << 18
 _SEPARATORS = "\t;|, "

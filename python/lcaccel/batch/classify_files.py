@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lcaccel import arrow
 from lcaccel.batch import store
 from lcaccel.batch.runner import Job, Task, digest_of
 from lcaccel.batch.segments import (
@@ -27,10 +28,10 @@ from lcaccel.batch.segments import (
     score_sources,
 )
 from lcaccel.curves import LightCurves
-from lcaccel.io import arrow, formats
-from lcaccel.io.files import split_name, stamp
-from lcaccel.io.naming import Overrides
-from lcaccel.io.sources import Source, name_files
+from lcaccel.finding import split_name, stamp
+from lcaccel.io.files import formats
+from lcaccel.io.files.names import Source, name_files
+from lcaccel.io.tables.plan import Overrides
 
 TASK_BYTES = 1 << 24
 TASK_FILES = 2000

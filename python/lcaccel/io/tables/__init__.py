@@ -1,0 +1,1 @@
+"""Light curves from what is in memory."""
