@@ -15,7 +15,7 @@ set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
-  # GCC would copy vectors in halves, and the stalled loads made the FFT four times slower.
+  # GCC would copy vectors in halves, and the stalled loads would slow the FFT fourfold.
   list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)
 endif()
 
@@ -31,10 +31,10 @@ endif()
 set(LCACCEL_ISAS "${all_isas}" CACHE STRING "The instruction sets to build; baseline is required")
 set(LCACCEL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
+file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 foreach(isa IN LISTS LCACCEL_ISAS)
   set(module _core_${isa})
-  pybind11_add_module(${module} NO_EXTRAS
-    cpp/bindings/group.cpp cpp/bindings/module.cpp cpp/bindings/search.cpp cpp/bindings/signal.cpp)
+  pybind11_add_module(${module} NO_EXTRAS ${bindings})
   target_include_directories(${module} PRIVATE cpp)
   target_compile_definitions(${module} PRIVATE LCACCEL_MODULE=${module})
   target_compile_options(${module} PRIVATE ${flags_${isa}} -fno-math-errno

@@ -16,7 +16,8 @@ using Array = py::array_t<T, py::array::c_style>;
 
 void register_signal(py::module_& module);
 void register_search(py::module_& module);
-void register_group(py::module_& module);
+void register_fitting(py::module_& module);
+void register_input(py::module_& module);
 
 inline void require(bool condition, const char* message) {
     if (!condition) {
@@ -37,6 +38,13 @@ Array<T> make_array(std::size_t size) {
 template <class T>
 Array<T> make_array(std::size_t rows, std::size_t columns) {
     return Array<T>({static_cast<py::ssize_t>(rows), static_cast<py::ssize_t>(columns)});
+}
+
+// Records are returned as bytes, which Python views with a structured type.
+template <class Record>
+std::pair<Array<std::uint8_t>, Record*> make_records(std::size_t count) {
+    auto bytes = make_array<std::uint8_t>(count * sizeof(Record));
+    return {bytes, reinterpret_cast<Record*>(bytes.mutable_data())};
 }
 
 // The data and length of a packed, aligned array of T, or null if `object` is anything else.

@@ -7,5 +7,6 @@ PYBIND11_MODULE(LCACCEL_MODULE, module) {
     module.def("cpu_runs_avx2_avx512", &lcaccel::cpu_runs_avx2_avx512);
     lcaccel::bindings::register_signal(module);
     lcaccel::bindings::register_search(module);
-    lcaccel::bindings::register_group(module);
+    lcaccel::bindings::register_fitting(module);
+    lcaccel::bindings::register_input(module);
 }

@@ -1,4 +1,4 @@
-// The fit, the features, the committee and the two classifiers.
+// The features, the committee and the two classifiers.
 #include <pybind11/stl.h>
 
 #include "bindings/common.hpp"
@@ -65,13 +65,6 @@ Array<float> forward(const Committee& committee, const Weights& x, size_t thread
     return result;
 }
 
-// Records are returned as bytes, which Python views with a structured type.
-template <class Record>
-std::pair<Array<std::uint8_t>, Record*> make_records(size_t count) {
-    auto bytes = make_array<std::uint8_t>(count * sizeof(Record));
-    return {bytes, reinterpret_cast<Record*>(bytes.mutable_data())};
-}
-
 template <class Model>
 Array<std::uint8_t> classify(const py::tuple& columns, const Model& model, size_t threads) {
     static_assert(sizeof(Score) == 32);
@@ -136,64 +129,14 @@ py::tuple features(const py::tuple& columns, size_t threads) {
     return py::make_tuple(table, statuses, counts, means);
 }
 
-struct FitRecord {
-    LensFit fit{kNan<double>, kNan<double>, kNan<double>, kNan<double>,
-                kNan<double>, kNan<double>, kNan<double>, 0};
-    std::uint32_t n_points = 0, n_fitted = 0;
-    std::uint64_t status = 0;
-};
-
-struct BandRecord {
-    std::uint64_t curve, band;
-    double source_flux, blend_flux;
-};
-
-// A record for each curve, and one for each band that was fitted, in no set order.
-py::tuple fit(const py::tuple& columns, size_t threads) {
-    static_assert(sizeof(FitRecord) == 80 && sizeof(BandRecord) == 32);
-    const Batch batch = view_batch(columns);
-    const auto curves = make_records<FitRecord>(batch.size);
-    std::vector<BandRecord> bands;
-    std::mutex mutex;
-    run<Analysis>(batch, 40, threads, [&](size_t i, Analysis& analysis) {
-        FitRecord& record = curves.second[i] = {};
-        const Status status = analysis.load(batch, i);
-        record.status = static_cast<std::uint64_t>(status);
-        record.n_points = static_cast<std::uint32_t>(analysis.points.size);
-        if (status != Status::ok) {
-            return;
-        }
-        Photometry& curve = analysis.photometry;
-        analysis.timeline.prepare(curve);
-        record.fit = analysis.lens.run(curve, analysis.timeline);
-        record.n_fitted = static_cast<std::uint32_t>(curve.size - record.fit.outliers);
-        const std::lock_guard lock(mutex);
-        for (size_t b = 0; b < curve.bands.size(); ++b) {
-            const FluxBand& own = curve.bands[b];
-            const BandFit& band = analysis.lens.fitter.bands[b];
-            const double source = own.unit * band.source;
-            bands.push_back(
-                {i, own.source.code, source, own.median + own.unit * band.base - source});
-        }
-    });
-    const auto fitted = make_records<BandRecord>(bands.size());
-    std::ranges::copy(bands, fitted.second);
-    return py::make_tuple(curves.first, fitted.first);
-}
-
 }  // namespace
 
 void register_search(py::module_& module) {
-    module.attr("ZERO_POINT") = kZeroPoint;
-    module.attr("MOST_DEVIATIONS") = Committee::kMostDeviations;
     py::class_<Committee>(module, "Committee", py::module_local())
         .def(py::init(&make_committee))
         .def("forward", &forward);
     module.def("feature_names", [] { return std::pair(names().all, names().screen); });
-    module.def("magnification",
-               py::vectorize([](double u) { return 1 + LensShape::excess(u * u); }));
     module.def("features", &features);
-    module.def("fit", &fit);
     module.def("classify_paper", &classify_paper);
     module.def("classify_cascade", &classify_cascade);
 }

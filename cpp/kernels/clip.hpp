@@ -1,7 +1,7 @@
 // Two ways to reject outliers.
 #pragma once
 
-#include "kernels/photometry.hpp"
+#include "curve/photometry.hpp"
 
 namespace lcaccel {
 

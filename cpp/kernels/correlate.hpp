@@ -4,7 +4,7 @@
 // imaginary part. So n values need a complex transform of size n, and no padding to 2 n.
 #pragma once
 
-#include "kernels/points.hpp"
+#include "curve/points.hpp"
 #include "numeric/fft.hpp"
 
 namespace lcaccel {

@@ -1,8 +1,8 @@
 // The point-lens fit: starts from the best bumps, rejects outliers, and rescales wrong errors.
 #pragma once
 
+#include "curve/timeline.hpp"
 #include "kernels/clip.hpp"
-#include "kernels/screen_features.hpp"
 #include "kernels/shape_fit.hpp"
 
 namespace lcaccel {

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/points.hpp"
+#include "curve/points.hpp"
 #include "numeric/nufft.hpp"
 #include "numeric/robust.hpp"
 

@@ -4,7 +4,7 @@
 // leaves Levenberg-Marquardt three parameters however many bands there are.
 #pragma once
 
-#include "kernels/photometry.hpp"
+#include "curve/photometry.hpp"
 #include "kernels/shapes.hpp"
 
 namespace lcaccel {

@@ -1,44 +1,23 @@
 // The stages that a curve goes through, and the scratch that one thread needs for them.
 #pragma once
 
-#include "kernels/event_features.hpp"
+#include "curve/loaded.hpp"
+#include "features/event.hpp"
+#include "features/paper.hpp"
+#include "features/screen.hpp"
 #include "kernels/mlp.hpp"
-#include "kernels/paper_features.hpp"
 
 namespace lcaccel {
 
-// The order is that of STATUSES in Python.
-enum class Status : std::uint8_t { ok, empty, too_few_points, no_time_span, too_many_points };
-
-inline constexpr size_t kLeastPoints = 5;
-
-class Analysis {
-  public:
-    Points points;
-    Photometry photometry;
-    Timeline timeline;
+struct Analysis : LoadedCurve {
     LensFitter lens;
     EventFeatures event;
     PaperFeatures paper;
     FeatureRow features;
     Committee::Scratch network;
 
-    // The later stages need Status::ok.
-    Status load(const Batch& batch, size_t curve) {
-        points.load(batch, curve);
-        points.sort();
-        photometry.prepare(points);
-        features.clear();
-        if (points.size == 0) {
-            return batch.rows(curve) > kMaxPoints ? Status::too_many_points : Status::empty;
-        }
-        if (photometry.size < kLeastPoints) {
-            return Status::too_few_points;
-        }
-        return photometry.span > 1e-9 ? Status::ok : Status::no_time_span;
-    }
-
     void add_screen_features() {
+        features.clear();
         timeline.prepare(photometry);
         screen_features(photometry, timeline, features);
     }

@@ -1,20 +1,14 @@
-"""A model's accuracy on labelled curves, and its efficiency on injected events."""
+"""A model's accuracy on labelled curves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lcaccel.checks import counting
-from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM, classify
+from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM
 from lcaccel.errors import InputError
-from lcaccel.io.tables.convert import as_curves
-from lcaccel.kernels.features import features
-from lcaccel.models.model import Model
-from lcaccel.paths import StrPath
 from lcaccel.results import Results
-from lcaccel.simulate.survey import inject
 from lcaccel.train.sample import EVENT
 
 FALSE_POSITIVE_RATES = (0.001, 0.01)
@@ -65,7 +59,7 @@ def accuracy(scores: Results) -> Results:
         for cut, threshold in cuts.items()
     ]
     objects, cut, passed, total = map(np.array, zip(*rows, strict=True))
-    return Results({"objects": objects, "cut": cut, **_shares(passed, total)})
+    return Results({"objects": objects, "cut": cut, **shares(passed, total)})
 
 
 def _subsets(scores: Results) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -87,54 +81,8 @@ def _subsets(scores: Results) -> Iterator[tuple[str, NDArray[Any]]]:
             yield f"{name}, {value}", p[own & (scores[column] == value) & (value != "")]
 
 
-def _shares(passed: NDArray[Any], total: NDArray[Any]) -> dict[str, NDArray[Any]]:
+def shares(passed: NDArray[Any], total: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Return the columns that give a share with its interval."""
     low, high = interval(passed, total)
     share = passed / np.where(total > 0, total, np.nan)
     return {"passed": passed, "total": total, "share": share, "low": low, "high": high}
-
-
-def efficiency(
-    curves: Any,
-    model: StrPath | Model = "default",
-    *,
-    t_E: Sequence[float] = (1, 3, 10, 30, 100, 300, 1000),
-    count: int = 1000,
-    seed: int = 0,
-) -> Results:
-    """Inject point-lens events into real curves, and count those called "microlensing".
-
-    Parameters
-    ----------
-    curves : LightCurves or any container that `classify` takes
-    model : str, path or Model
-    t_E : sequence of float
-        Einstein times, in days.
-    count : int
-        Injections at each, into curves drawn at random.
-    seed : int
-
-    Returns
-    -------
-    Results
-        For each ``t_E``: ``passed``, ``total``, ``share``, ``low`` and ``high`` as in `accuracy`;
-        and how many events were ``visible``, with the share of those that passed.
-    """
-    batch, rng = as_curves(curves), np.random.default_rng(seed)
-    drawn = (
-        batch[rng.integers(len(batch), size=counting(count, "count", 10**6))]
-        if len(batch)
-        else batch
-    )
-    hosts = drawn[features(drawn)["status"] == "ok"]
-    found, visible = [], []
-    for days in t_E:
-        injected, truth = inject(hosts, t_E=days, seed=int(rng.integers(2**31)))
-        found.append(classify(injected, model)["probability"] > MICROLENSING_ABOVE)
-        visible.append(truth["visible"])
-    seen = np.sum(visible, axis=1)
-    table = {
-        "t_E": np.array(t_E, float),
-        **_shares(np.sum(found, axis=1), np.full(len(t_E), len(hosts))),
-    }
-    of_visible = _shares(np.logical_and(found, visible).sum(axis=1), seen)["share"]
-    return Results(table | {"visible": seen, "share_of_visible": of_visible})

@@ -5,8 +5,8 @@
 #include <stdexcept>
 
 #include "bindings/common.hpp"
-#include "kernels/group_labels.hpp"
-#include "kernels/group_text.hpp"
+#include "input/labels.hpp"
+#include "input/number_files.hpp"
 
 namespace lcaccel::bindings {
 namespace {
@@ -138,7 +138,7 @@ py::tuple read_number_files(const std::vector<std::string>& paths, size_t rows, 
 
 }  // namespace
 
-void register_group(py::module_& module) {
+void register_input(py::module_& module) {
     module.def("label_runs", &label_runs);
     module.def("label_codes", &label_codes, py::arg(), py::arg(), py::arg().noconvert());
     module.def("recode", &recode, py::arg().noconvert(), py::arg(), py::arg());

@@ -6,7 +6,7 @@
 // the times are rounded to a second or less, and the bands are ordered by their own data.
 #pragma once
 
-#include "kernels/points.hpp"
+#include "curve/points.hpp"
 #include "numeric/robust.hpp"
 
 namespace lcaccel {

@@ -1,36 +1,10 @@
 // What the linear-time screen sees: how significant, how single and how smooth the best bump is.
 #pragma once
 
-#include "kernels/feature_row.hpp"
-#include "kernels/photometry.hpp"
-#include "kernels/windows.hpp"
+#include "curve/timeline.hpp"
+#include "features/row.hpp"
 
 namespace lcaccel {
-
-// The points of all bands in order of time, each in units of its own error.
-class Timeline {
-  public:
-    const std::uint32_t* order = nullptr;  // as Photometry::chronology
-    Buffer<float> signal, despiked;
-    Windows windows;  // of `despiked`
-    size_t size = 0;
-
-    void prepare(Photometry& curve) {
-        size = curve.size;
-        order = curve.chronology();
-        checkpoint(size);
-        const auto value = [&](size_t i) { return load(&curve.flux[i]) * load(&curve.weight[i]); };
-        in_time_order(curve, order, value, signal.reserve(size + 1), spare_);
-        median_of_three(signal.data(), size, despiked.reserve(size));
-        windows.build(despiked.data(), size);
-    }
-
-    // Where the i-th point in time lies in the Photometry.
-    size_t position(size_t i) const { return order != nullptr ? order[i] : i; }
-
-  private:
-    Buffer<float> spare_;
-};
 
 namespace detail {
 

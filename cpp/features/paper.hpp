@@ -2,9 +2,9 @@
 // definitions that the paper leaves open.
 #pragma once
 
+#include "features/row.hpp"
 #include "kernels/clip.hpp"
 #include "kernels/correlate.hpp"
-#include "kernels/feature_row.hpp"
 #include "kernels/periodogram.hpp"
 
 namespace lcaccel {

@@ -2,6 +2,7 @@
 // quiet the rest is, whether the bands agree, and whether an outburst explains it better.
 #pragma once
 
+#include "features/row.hpp"
 #include "kernels/lens_fit.hpp"
 
 namespace lcaccel {
