@@ -1,7 +1,9 @@
 // The fit.
 #include "bindings/common.hpp"
 #include "curve/loaded.hpp"
+#include "kernels/finite_source.hpp"
 #include "kernels/lens_fit.hpp"
+#include "measure/orbit.hpp"
 
 namespace lcaccel::bindings {
 namespace {
@@ -55,12 +57,44 @@ py::tuple fit(const py::tuple& columns, size_t threads) {
     return py::make_tuple(curves.first, fitted.first);
 }
 
+Array<double> disc_magnification(const Array<double>& u, double rho) {
+    auto gain = make_array<double>(length(u));
+    for (size_t i = 0; i < length(u); i += kLanes<double>) {
+        const size_t count = std::min(kLanes<double>, length(u) - i);
+        std::array<double, kLanes<double>> lanes{};
+        std::copy_n(u.data() + i, count, lanes.data());
+        const Doubles q = min(splat(1e8), square(load(lanes.data())));
+        store(lanes.data(), q == q ? 1 + disc_excess(q, rho).value : q);
+        std::copy_n(lanes.data(), count, gain.mutable_data() + i);
+    }
+    return gain;
+}
+
+// Views (rows, first date, step), which must outlive the result.
+Ephemeris view_ephemeris(const py::tuple& table) {
+    const auto [rows, size] = view<double>(table[0]);
+    require(rows != nullptr && size >= 12 && size % 6 == 0, "an ephemeris must be (dates, 6)");
+    return {rows, size / 6, table[1].cast<double>(), table[2].cast<double>()};
+}
+
+Array<OnSky> solar_offsets(const py::tuple& ephemeris, const Array<double>& time, double reference,
+                           double origin, double ra, double dec) {
+    const ProjectedOrbit orbit(view_ephemeris(ephemeris), origin, ra, dec);
+    const ProjectedOrbit::State state = orbit.at(reference);
+    auto offsets = make_array<OnSky>(length(time));
+    std::transform(time.data(), time.data() + length(time), offsets.mutable_data(),
+                   [&](double t) { return orbit.offset(t, state, t - reference); });
+    return offsets;
+}
+
 }  // namespace
 
 void register_fitting(py::module_& module) {
     module.attr("ZERO_POINT") = kZeroPoint;
     module.def("magnification",
                py::vectorize([](double u) { return 1 + LensShape::excess(u * u); }));
+    module.def("disc_magnification", &disc_magnification);
+    module.def("solar_offsets", &solar_offsets);
     module.def("fit", &fit);
 }
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lcaccel.arrays import as_days
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.common import bookkeeping
+from lcaccel.kernels.lens import magnification as magnification
 from lcaccel.native import core
 from lcaccel.results import Column, Results
 from lcaccel.threads import thread_count
@@ -22,17 +22,6 @@ _CURVE = np.dtype(
     + [("n_outliers", "i8"), ("n_points", "u4"), ("n_fitted", "u4"), ("status", "i8")]
 )
 _BAND = np.dtype([("curve", "i8"), ("band", "i8"), ("source_flux", "f8"), ("blend_flux", "f8")])
-
-
-def magnification(time: ArrayLike, t0: float, t_E: float, u0: float) -> NDArray[np.float64]:
-    """Return the magnification of a point source by a point lens (Paczynski 1986).
-
-    Examples
-    --------
-    >>> magnification([0.0], t0=0, t_E=20, u0=1).round(4).tolist()
-    [1.3416]
-    """
-    return core.magnification(np.hypot(u0, (as_days(time).astype(np.float64) - t0) / t_E))
 
 
 @dataclass(frozen=True, eq=False)
