@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "bindings/common.hpp"
+#include "curve/points.hpp"
 #include "input/labels.hpp"
 #include "input/number_files.hpp"
 
@@ -136,9 +137,19 @@ py::tuple read_number_files(const std::vector<std::string>& paths, size_t rows, 
     return py::make_tuple(columns, to_array(offsets), to_array(widths));
 }
 
+Array<bool> usable_points(const py::tuple& columns, size_t threads) {
+    const Batch batch = view_batch(columns);
+    auto mask = make_array<bool>(batch.all_rows());
+    bool* const to = mask.mutable_data();
+    run<Points>(batch, 2, threads,
+                [&](size_t i, Points& points) { mark_usable(batch, i, points, to); });
+    return mask;
+}
+
 }  // namespace
 
 void register_input(py::module_& module) {
+    module.def("usable_points", &usable_points);
     module.def("label_runs", &label_runs);
     module.def("label_codes", &label_codes, py::arg(), py::arg(), py::arg().noconvert());
     module.def("recode", &recode, py::arg().noconvert(), py::arg(), py::arg());

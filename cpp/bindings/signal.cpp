@@ -74,10 +74,10 @@ py::tuple correlate(const py::tuple& columns, bool reversal, size_t threads) {
     std::int64_t* const lags = counts.mutable_data();
     run<Scratch>(batch, 3, threads, [&](size_t i, Scratch& scratch) {
         scratch.points.load(batch, i);
+        scratch.points.sort();
         const size_t n = scratch.points.size, count = n == 0 ? 0 : room * (n - 1) + 1;
         float* own = all + room * batch.first_row(i);
         if (n > 0) {
-            scratch.points.sort();
             scratch.correlator.prepare(scratch.points);
             std::copy_n(
                 reversal ? scratch.correlator.with_reversal() : scratch.correlator.with_itself(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -47,7 +48,9 @@ class Points {
     }
 
     // Sorts each band by time. Ties go by brightness, so that the order of the rows has no effect.
+    // Exact copies of a point are dropped: they would make the noise seem to be nothing.
     void sort() {
+        bool any_unsorted = false;
         for (const Band& band : bands) {
             const double* t = &time[band.begin];
             Doubles step = splat(1.0);
@@ -57,6 +60,7 @@ class Points {
             if (lane_bits(step <= 0) == 0) {
                 continue;
             }
+            any_unsorted = true;
             const double *v = &value[band.begin], *e = &error[band.begin], sign = is_mag ? -1 : 1;
             const auto before = [&](size_t a, size_t b) {
                 return std::tuple(sign * v[a], e[a]) < std::tuple(sign * v[b], e[b]);
@@ -73,6 +77,9 @@ class Points {
             std::copy_n(rows, band.size, slots_.reserve(band.size));
             std::transform(order, order + band.size, rows, [&](size_t i) { return slots_[i]; });
         }
+        if (any_unsorted) {
+            drop_copies();
+        }
     }
 
     // Which of the curve's rows point i came from.
@@ -83,6 +90,9 @@ class Points {
     // and fluxes past them are fill values, such as the largest float.
     static constexpr double kMagLimit = 50, kMagErrorLimit = 9.9, kFluxLimit = 1e100,
                             kTimeLimit = 1e15;
+    // From NumPy's fill value, 1e20, up, fluxes are real if they are all there is, as luminosities
+    // are, or continue the rest of their band. They are not if this far above it.
+    static constexpr double kLeastFill = 0.99e20, kFillGap = 1e6;
 
     void widen(const Column& column, size_t first, double* to) const {
         checkpoint(size);
@@ -108,10 +118,10 @@ class Points {
     }
 
     // 1 in the lanes whose point can be used, else 0.
-    LCACCEL_INLINE Doubles usable(size_t i, Doubles so_far) const {
+    LCACCEL_INLINE Doubles usable(size_t i, double flux_limit) const {
         const Doubles e = lcaccel::load(&error[i]), no{};
-        so_far = abs(lcaccel::load(&time[i])) < kTimeLimit ? so_far : no;
-        so_far = abs(lcaccel::load(&value[i])) < (is_mag ? kMagLimit : kFluxLimit) ? so_far : no;
+        Doubles so_far = abs(lcaccel::load(&time[i])) < kTimeLimit ? splat(1.0) : no;
+        so_far = abs(lcaccel::load(&value[i])) < (is_mag ? kMagLimit : flux_limit) ? so_far : no;
         so_far = e > 1 / kFluxLimit ? so_far : no;
         return e < (is_mag ? kMagErrorLimit : kFluxLimit) ? so_far : no;
     }
@@ -119,7 +129,7 @@ class Points {
     bool all_usable() const {
         Doubles all = splat(1.0);
         for_vectors<double>(
-            size, [&](size_t i, auto inside) { all = min(all, inside(usable(i, splat(1.0)), 1)); });
+            size, [&](size_t i, auto inside) { all = min(all, inside(usable(i, kLeastFill), 1)); });
         return lane_bits(all == 0) == 0;
     }
 
@@ -153,6 +163,9 @@ class Points {
     // Drops the unusable points, and moves each band's together.
     void regroup(const std::uint16_t* codes, bool has_errors) {
         const std::uint32_t* slot = assign_bands(codes);
+        if (!is_mag) {
+            blank_fill_values(slot);
+        }
         unsigned missing = 0;
         for_vectors<double>(size, [&](size_t i, auto inside) {
             missing |= lane_bits(~(inside(lcaccel::load(&error[i])) >= -kInfinity<double>));
@@ -165,7 +178,7 @@ class Points {
         }
         double* keep = spare_.reserve(size);
         for_vectors<double>(
-            size, [&](size_t i, auto /*inside*/) { store(keep + i, usable(i, splat(1.0))); });
+            size, [&](size_t i, auto /*inside*/) { store(keep + i, usable(i, kFluxLimit)); });
         for (size_t i = 0; i < size; ++i) {
             bands[slot[i]].size += keep[i] > 0 ? 1 : 0;
         }
@@ -189,6 +202,77 @@ class Points {
         gather(0, rows, size);
         std::erase_if(bands, [](const Band& band) { return band.size == 0; });
         std::ranges::sort(bands, {}, &Band::code);
+    }
+
+    void blank_fill_values(const std::uint32_t* slot) {
+        unsigned huge = 0;
+        for_vectors<double>(size, [&](size_t i, auto inside) {
+            huge |= lane_bits(abs(inside(lcaccel::load(&value[i]))) >= kLeastFill);
+        });
+        if (huge == 0) {
+            return;
+        }
+        double *below = spare_.reserve(2 * bands.size()), *above = below + bands.size();
+        std::fill_n(below, bands.size(), 0);
+        std::fill_n(above, bands.size(), kInfinity<double>);
+        for (size_t i = 0; i < size; ++i) {
+            if (const double v = std::abs(value[i]); v < kLeastFill) {
+                below[slot[i]] = std::max(below[slot[i]], v);
+            } else if (v >= kLeastFill) {
+                above[slot[i]] = std::min(above[slot[i]], v);
+            }
+        }
+        for (size_t i = 0; i < size; ++i) {
+            const double rest = below[slot[i]];
+            if (std::abs(value[i]) >= kLeastFill && rest > 0 && above[slot[i]] > kFillGap * rest) {
+                value[i] = std::numeric_limits<double>::quiet_NaN();
+            }
+        }
+    }
+
+    // Keeps the first row of each run of equal points. Equal includes a number and its float32,
+    // which is what a text file and its binary copy hold.
+    void drop_copies() {
+        const auto same = [](double a, double b) {
+            const auto narrowed = [](double x) { return double{static_cast<float>(x)}; };
+            return a == b || narrowed(a) == b || a == narrowed(b);
+        };
+        for (Band& band : bands) {
+            const double *first = &time[band.begin], *last = first + band.size;
+            const auto tie = static_cast<size_t>(std::adjacent_find(first, last) - first);
+            size_t kept = band.begin + tie;
+            for (size_t i = kept + 1; i < band.begin + band.size; ++i) {
+                if (time[i] == time[kept] && same(value[i], value[kept]) &&
+                    same(error[i], error[kept])) {
+                    rows_[kept] = std::min(rows_[kept], rows_[i]);
+                } else {
+                    move_point(i, ++kept);
+                }
+            }
+            band.size = std::min(band.size, kept + 1 - band.begin);
+        }
+        close_gaps();
+    }
+
+    // Moves the bands together again, after some have shrunk.
+    void close_gaps() {
+        std::ranges::sort(bands, {}, &Band::begin);
+        size = 0;
+        for (Band& band : bands) {
+            for (size_t i = 0; band.begin != size && i < band.size; ++i) {
+                move_point(band.begin + i, size + i);
+            }
+            band.begin = size;
+            size += band.size;
+        }
+        std::ranges::sort(bands, {}, &Band::code);
+    }
+
+    void move_point(size_t from, size_t to) {
+        time[to] = time[from];
+        value[to] = value[from];
+        error[to] = error[from];
+        rows_[to] = rows_[from];
     }
 
     // Makes an empty band for each code, and gives each row's place among them.
@@ -249,6 +333,19 @@ class Points {
     std::vector<std::uint16_t> codes_seen_;
     bool moved_ = false;
 };
+
+// Fills one curve's part of a mask over the batch's rows. A curve past the limit is left whole, so
+// that a search can still say why it has no result.
+inline void mark_usable(const Batch& batch, size_t curve, Points& points, bool* mask) {
+    points.load(batch, curve);
+    points.sort();
+    bool* const own = mask + batch.first_row(curve);
+    const bool whole = points.size == points.input_rows;
+    std::fill_n(own, batch.rows(curve), whole);
+    for (size_t i = 0; !whole && i < points.size; ++i) {
+        own[points.row(i)] = true;
+    }
+}
 
 // The mean of a band's values, weighted by the inverse square of their errors.
 inline double weighted_mean(const Points& points, const Band& band) {

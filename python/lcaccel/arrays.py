@@ -108,6 +108,18 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
     return offsets
 
 
+def one_each(values: NDArray[Any], edges: NDArray[np.int64]) -> NDArray[Any]:
+    """Return one value for each segment: its least number, whatever the order, or its first."""
+    filled = edges[:-1] < edges[1:]
+    starts = edges[:-1][filled]
+    found = np.fmin.reduceat(values, starts) if values.dtype.kind in "iuf" else values[starts]
+    if filled.all():
+        return found
+    each = np.full(len(filled), np.nan if values.dtype.kind in "iuf" else None)
+    each[filled] = found
+    return each
+
+
 def stable_order(codes: NDArray[Any]) -> NDArray[np.int64]:
     """Return the stable sorting order of non-negative codes, none larger than their number."""
     if len(codes) >= 2**31:

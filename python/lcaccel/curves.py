@@ -1,13 +1,25 @@
 """A batch of light curves: flat columns and the offsets that cut them into objects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lcaccel.arrays import Floats, as_days, as_floats, as_labels, factorize, offsets_of, read_only
+from lcaccel.arrays import (
+    Floats,
+    as_days,
+    as_floats,
+    as_labels,
+    factorize,
+    offsets_of,
+    one_each,
+    read_only,
+)
 from lcaccel.errors import InputError
+from lcaccel.native import core
+from lcaccel.threads import thread_count
 
 MAX_BANDS = 2**16
 
@@ -28,8 +40,8 @@ class LightCurves:
 
     Contiguous float32 and float64 arrays are held without a copy. Rows need not be sorted. Every
     function drops and counts the points whose time, value or error is NaN, infinite or masked,
-    whose error is not positive, or whose magnitude or its error is a sentinel such as 99.99. A
-    band whose errors are all NaN is taken to have none.
+    whose error is not positive, whose value is a sentinel such as 99.99 or 3.4e38, or that are
+    exact copies. A band whose errors are all NaN is taken to have none.
 
     Parameters
     ----------
@@ -49,6 +61,8 @@ class LightCurves:
         A name for each curve, of any type. The default is 0, 1, 2, ...
     n_dropped : integer array, shape (curves,), optional
         How many points each curve has already lost, as to a survey's quality flags.
+    properties : mapping of str to array, shape (curves,), optional
+        What is known of each object, such as ``ra`` and ``dec`` in degrees. Results carry them.
 
     Examples
     --------
@@ -57,7 +71,7 @@ class LightCurves:
     (2, [15.0, 15.0])
     """
 
-    __slots__ = ("_band_names", "_columns", "_ids", "_n_dropped")
+    __slots__ = ("_band_names", "_columns", "_ids", "_n_dropped", "_properties")
 
     def __init__(
         self,
@@ -71,6 +85,7 @@ class LightCurves:
         offsets: ArrayLike | None = None,
         ids: ArrayLike | None = None,
         n_dropped: ArrayLike | None = None,
+        properties: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         if (flux is None) == (mag is None):
             raise InputError("give the values as either flux= or mag=, and not as both")
@@ -93,6 +108,7 @@ class LightCurves:
         )
         self._ids = None if ids is None else self._per_curve(ids, "ids")
         self._n_dropped = None if n_dropped is None else self._per_curve(n_dropped, "n_dropped")
+        self._properties = self._per_curve_each(properties) if properties else {}
 
     @property
     def columns(self) -> Columns:
@@ -149,6 +165,21 @@ class LightCurves:
         """How many points of each curve were left out before it came here, as `read` does."""
         return np.zeros(len(self), int) if self._n_dropped is None else read_only(self._n_dropped)
 
+    @property
+    def n_rows(self) -> NDArray[np.int64]:
+        """How many points each curve came with: those that it has, and those left out."""
+        rows = self._columns.offsets[1:] - self._columns.offsets[:-1]
+        return rows if self._n_dropped is None else rows + self._n_dropped
+
+    @property
+    def properties(self) -> Mapping[str, NDArray[Any]]:
+        """What is known of each object, by name: ``ra`` and ``dec``, and the columns to `keep`."""
+        return MappingProxyType({name: read_only(own) for name, own in self._properties.items()})
+
+    def usable(self, threads: int | None = None) -> NDArray[np.bool_]:
+        """Return which points the searches use. ``where(usable(), count=True)`` keeps those."""
+        return core.usable_points(self._columns, thread_count(threads))
+
     def __len__(self) -> int:
         return len(self._columns.offsets) - 1
 
@@ -172,6 +203,7 @@ class LightCurves:
             self._take(rows, offsets),
             chosen if self._ids is None else self._ids[chosen],
             None if self._n_dropped is None else self._n_dropped[chosen],
+            {name: own[chosen] for name, own in self._properties.items()},
         )
 
     def where(self, keep: ArrayLike, *, count: bool = False) -> "LightCurves":
@@ -182,6 +214,8 @@ class LightCurves:
         mask = np.asarray(keep, dtype=bool).reshape(-1)
         if mask.size != self._columns.value.size:
             raise InputError(f"keep has {mask.size} entries for {self._columns.value.size} points")
+        if mask.all():
+            return self
         rows = np.flatnonzero(mask)
         offsets = np.searchsorted(rows, self._columns.offsets)
         lost = (
@@ -194,6 +228,11 @@ class LightCurves:
         names = None if ids is None else self._per_curve(ids, "ids")
         return self._with(self._columns, names, self._n_dropped)
 
+    def with_properties(self, properties: Mapping[str, ArrayLike]) -> "LightCurves":
+        """Return the same curves with these properties, in place of any that they have."""
+        own = self._per_curve_each(properties)
+        return self._with(self._columns, self._ids, self._n_dropped, own)
+
     def in_bands(self, band: ArrayLike, band_names: ArrayLike | None = None) -> "LightCurves":
         """Return the same curves with other bands, given as to the constructor."""
         codes, names = _band_codes(band, band_names)
@@ -203,12 +242,17 @@ class LightCurves:
         return other
 
     def joined(self, edges: NDArray[np.int64]) -> "LightCurves":
-        """Return unnamed curves, of which `i` joins curves `edges[i]` to `edges[i + 1]`."""
+        """Return unnamed curves, of which `i` joins curves `edges[i]` to `edges[i + 1]`.
+
+        Where their properties differ, it gets the least number, or the first text.
+        """
         flat = Columns(
             self.time, self.value, self.error, self.band, self.offsets[edges], self.is_mag
         )
         lost = None if self._n_dropped is None else np.diff(offsets_of(self._n_dropped)[edges])
-        return self._with(flat._replace(offsets=_offsets(flat.offsets, flat.value)), None, lost)
+        flat = flat._replace(offsets=_offsets(flat.offsets, flat.value))
+        properties = {name: one_each(own, edges) for name, own in self._properties.items()}
+        return self._with(flat, None, lost, properties)
 
     def __repr__(self) -> str:
         kind = "magnitudes" if self.is_mag else "fluxes"
@@ -228,6 +272,9 @@ class LightCurves:
             )
         return array.reshape(-1)
 
+    def _per_curve_each(self, properties: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        return {name: self._per_curve(values, name) for name, values in properties.items()}
+
     def _take(self, rows: NDArray[Any], offsets: NDArray[np.int64]) -> Columns:
         time, value, error, band, _, is_mag = self._columns
 
@@ -238,10 +285,13 @@ class LightCurves:
 
         return Columns(take(time), take(value), take(error), take(band), offsets, is_mag)
 
-    def _with(self, columns: Columns, ids: Any, n_dropped: Any) -> "LightCurves":
+    def _with(
+        self, columns: Columns, ids: Any, n_dropped: Any, properties: Any = None
+    ) -> "LightCurves":
         other = LightCurves.__new__(LightCurves)
         other._columns, other._band_names = columns, self._band_names
         other._ids, other._n_dropped = ids, n_dropped
+        other._properties = self._properties if properties is None else properties
         return other
 
 

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and never over an input."""
+"""Writing a file whole or not at all, and never over what its user would miss."""
 
 import contextlib
 import os
@@ -11,11 +11,28 @@ from lcaccel.errors import InputError
 StrPath = str | os.PathLike[str]
 
 
-def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
-    """Refuse an output that cannot be written, or that is one of the inputs under any name."""
+# A format keeps its description at its start, or, as Parquet and zip do, at its end.
+_END_BYTES = 1 << 16
+
+
+def check_output(
+    path: StrPath, inputs: Iterable[StrPath] = (), *, mark: str = "", overwrite: bool = False
+) -> None:
+    """Refuse an output that cannot be written, or whose writing would destroy something.
+
+    This is the one rule for every command. A file is replaced only if it is empty, if lcaccel wrote
+    it for the same purpose, or with `overwrite`. An input is never replaced, under any name.
+
+    Parameters
+    ----------
+    mark : str
+        A text that every file written for this purpose has, and no other: see `has_mark`.
+    """
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise InputError(f"cannot write {os.fspath(path)}: no folder {target.parent}")
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {os.fspath(path)}: no permission in {target.parent}")
     if not target.exists():
         return
     if not target.is_file():
@@ -24,6 +41,19 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     for source in inputs:
         if os.path.exists(source) and os.path.samestat(status, os.stat(source)):
             raise InputError(f"the output {os.fspath(path)} is also an input; choose another name")
+    if status.st_size and not overwrite and not has_mark(target, mark):
+        raise InputError(
+            f"the output {os.fspath(path)} holds other data than this command writes; "
+            "choose another name, or replace it with --overwrite"
+        )
+
+
+def has_mark(path: StrPath, mark: str) -> bool:
+    """Return whether the first or last 64 kB of a file hold a text, in any case."""
+    with open(path, "rb") as file:
+        head = file.read(_END_BYTES)
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _END_BYTES))
+        return mark.lower().encode() in (head + file.read()).lower()
 
 
 @contextlib.contextmanager
@@ -39,7 +69,7 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     >>> with tempfile.TemporaryDirectory() as folder, atomic_path(f"{folder}/a.txt") as temporary:
     ...     _ = temporary.write_text("whole")
     """
-    check_output(path)
+    check_output(path, overwrite=True)
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{os.urandom(6).hex()}.{Path(path).name[-60:]}")
     try:

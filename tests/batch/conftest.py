@@ -1,5 +1,5 @@
 import os
-from pathlib import Path
+import sys
 
 import pytest
 
@@ -16,6 +16,6 @@ def cluster(tmp_path_factory):
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         local_directory=tmp_path_factory.mktemp("dask"),
-        env={"PYTHONPATH": os.fspath(Path(__file__).parents[2])},
+        env={"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
     ) as cluster:
         yield cluster

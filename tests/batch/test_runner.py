@@ -39,7 +39,7 @@ def run(output="out.csv", settings="one", scheduler=None, paths="abc"):
 
 
 def run_apart(**options):
-    environment = {**os.environ, "PYTHONPATH": os.fspath(Path(__file__).parents[2])}
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     return subprocess.run([sys.executable, "-c", SCRIPT], env=environment, **options).returncode
 
 

@@ -51,7 +51,9 @@ def test_files_keep_their_order_when_the_rows_run_out(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "_PIECE_ROWS", 50)
     counts = [30_000 if i in (3, 4) else i % 7 + 1 for i in range(200)]
     for i, count in enumerate(counts):
-        (tmp_path / f"{i:03}.dat").write_text("#\n" * (i == 9) + f"{i} 9 1\n" * count)
+        (tmp_path / f"{i:03}.dat").write_text(
+            "#\n" * (i == 9) + "".join(f"{i} 9 0.{k + 1:05}\n" for k in range(count))
+        )
     curves = lcaccel.read(tmp_path)
     assert np.diff(curves.offsets).tolist() == counts
     np.testing.assert_array_equal(curves.time, np.repeat(np.arange(200), counts))

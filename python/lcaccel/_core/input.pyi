@@ -2,8 +2,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from lcaccel._core.common import Bytes, Doubles, Integers
+from lcaccel.curves import Columns
 from numpy.typing import NDArray
 
+def usable_points(columns: Columns, threads: int, /) -> NDArray[np.bool_]: ...
 def label_runs(data: Bytes, edges: NDArray[np.integer] | None, /) -> Integers: ...
 def label_codes(
     data: Bytes, edges: NDArray[np.integer] | None, codes: NDArray[np.uint16], /

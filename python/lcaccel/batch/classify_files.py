@@ -20,7 +20,7 @@ from lcaccel import arrow
 from lcaccel.batch import store
 from lcaccel.batch.runner import Job, Task, digest_of
 from lcaccel.batch.segments import (
-    Scorer,
+    AsArrow,
     Segment,
     hash_range,
     read_notes,
@@ -57,7 +57,7 @@ class Survey:
     schema : that of the `tables`
     """
 
-    def __init__(self, job: Job, paths: Sequence[str], given: Overrides, scorer: Scorer) -> None:
+    def __init__(self, job: Job, paths: Sequence[str], given: Overrides, scorer: AsArrow) -> None:
         groups = list(_partition(name_files(paths), given))
 
         def run(chosen: Sequence[int], label: str, *, all_aside: bool) -> dict[int, Any]:
@@ -143,7 +143,7 @@ def _spans(path: str, given: Overrides) -> list[range]:
     return []
 
 
-def _task(group: _Group, given: Overrides, scorer: Scorer, all_aside: bool) -> Task:
+def _task(group: _Group, given: Overrides, scorer: AsArrow, all_aside: bool) -> Task:
     first = group.sources[0]
     name = first.path + f" and {len(group.sources) - 1} more files" * (len(group.sources) > 1)
     if first.row_groups:

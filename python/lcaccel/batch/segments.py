@@ -7,7 +7,7 @@ hashes of all its objects, whose lowest bit says which were set aside.
 
 import collections
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ from lcaccel.io.files.names import Source
 from lcaccel.io.files.stream import Piece, combine, read_pieces
 from lcaccel.io.tables import grouping
 from lcaccel.io.tables.plan import Overrides
+from lcaccel.results import Results
 
 # Objects this short in a segment are most likely scattered over many.
 _FEW_POINTS = 6
@@ -43,11 +44,21 @@ class Scorer(NamedTuple):
     prior: float | None
     threads: int | None
 
-    def __call__(self, curves: LightCurves) -> Any:
+    def __call__(self, curves: LightCurves, /) -> Results:
         model = models.load(self.model)
         if model.digest != self.digest:
             raise InputError(f"the model {self.model} is not the one that the job began with")
-        return classify(curves, model, self.threads, prior=self.prior).to_arrow()
+        return classify(curves, model, self.threads, prior=self.prior)
+
+
+class AsArrow(NamedTuple):
+    """A function of curves, with its results as an Arrow table."""
+
+    function: Callable[[LightCurves], Results]
+    threads: int | None
+
+    def __call__(self, curves: LightCurves) -> Any:
+        return self.function(curves).to_arrow()
 
 
 class Segment(NamedTuple):
@@ -71,7 +82,7 @@ class _Failures(list[Failure]):
 
 
 def score_sources(
-    sources: Sequence[Source], given: Overrides, scorer: Scorer, all_aside: bool, folder: Path
+    sources: Sequence[Source], given: Overrides, scorer: AsArrow, all_aside: bool, folder: Path
 ) -> list[Failure]:
     """Do one task: read some files, and leave their segments in `folder`."""
     failures = _Failures()
@@ -118,7 +129,7 @@ def _runs(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 
 
 def _leave(
-    curves: LightCurves, repeats: bool, scorer: Scorer, all_aside: bool, stem: Path
+    curves: LightCurves, repeats: bool, scorer: AsArrow, all_aside: bool, stem: Path
 ) -> Segment:
     count, rows = len(curves), len(curves.value)
     if all_aside or count < 3 or rows < _FEW_POINTS * count:
@@ -176,7 +187,7 @@ def hash_range(hashes: NDArray[np.uint64], part: int, parts: int) -> slice:
 
 
 def score_aside(
-    segments: Sequence[Segment], part: int, parts: int, scorer: Scorer, folder: Path
+    segments: Sequence[Segment], part: int, parts: int, scorer: AsArrow, folder: Path
 ) -> list[Failure]:
     """Do one task: join and score the objects set aside whose hashes fall in one range.
 
@@ -218,7 +229,9 @@ def score_aside(
 def _curves(table: Any, is_mag: bool, band_names: Any) -> LightCurves:
     names = [name for name in ("time", "value", "error", "band") if name in table.column_names]
     # Copies let go of the mapped file, which would count as memory far beyond these rows.
-    flat = {name: arrow.to_numpy(pc.list_flatten(table[name])).copy() for name in names}
+    flat: dict[str, Any] = {
+        name: arrow.to_numpy(pc.list_flatten(table[name])).copy() for name in names
+    }
     flat["mag" if is_mag else "flux"] = flat.pop("value")
     offsets = offsets_of(arrow.flatten(table["time"])[1])
     return LightCurves(

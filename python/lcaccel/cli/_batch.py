@@ -1,19 +1,4 @@
-"""What the commands that search many files share.
-
-A command that turns each file into a table of results needs only this::
-
-    def add_arguments(parser):
-        parser.add_argument("images", nargs="+")
-        _batch.add_arguments(parser)  # -o, --threads, --scheduler
-
-    def run(args):
-        paths = lcaccel.io.files.find_files(args.images, {".fits"})
-        search = functools.partial(search_one, threads=args.threads)  # path -> Results
-        return _batch.run_files(args, search, paths, settings=model.digest)
-
-It then has a progress bar on a terminal, an atomic output that is never an input, resumption
-keyed on the files and the settings, Dask, a list of the files that failed and an exit status.
-"""
+"""What the commands that search many files share: options, output and exit status."""
 
 import argparse
 import functools
@@ -25,13 +10,11 @@ from typing import Any
 
 from lcaccel.batch import store
 from lcaccel.batch.runner import Job, Task, digest_of
-from lcaccel.errors import InputError
+from lcaccel.curves import LightCurves
 from lcaccel.finding import stamp
 from lcaccel.paths import check_output
 from lcaccel.results import Results, format_cell
 from lcaccel.results import files as result_files
-
-_FITS_BLOCK = 2880
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--threads", type=int, metavar="N", help="default: every usable CPU")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add_overwrite(parser)
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    """Add ``--overwrite``, for `paths.check_output`."""
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a file that this command did not write"
+    )
 
 
 def run_files(
@@ -59,7 +50,7 @@ def run_files(
     path; in a column ``file``, that path is replaced by the one in `paths`. `settings` is
     everything but the file that the results depend on.
     """
-    check_destination(args.output, paths)
+    check_destination(args.output, paths, getattr(args, "overwrite", False))
     tasks = [
         Task(
             path,
@@ -84,18 +75,20 @@ def _search(search: Callable[[str], Results], path: str, as_given: str, folder: 
     store.save(folder / "results", Results(columns, results.meta).to_arrow())
 
 
-def check_destination(output: str | None, inputs: Sequence[str]) -> None:
-    """Refuse an output that cannot be written, before any work is done."""
+def check_destination(output: str | None, inputs: Sequence[str], overwrite: bool = False) -> None:
+    """Refuse a results file that cannot be written, before any work is done."""
     if output is not None:
-        check_output(output, inputs)
-        is_fits = result_files.check_suffix(output) == ".fits" and os.path.exists(output)
-        # As when the shell expands "-o *.fits".
-        if (
-            is_fits
-            and os.path.getsize(output) >= _FITS_BLOCK
-            and not result_files.is_results(output)
-        ):
-            raise InputError(f"the output {output} holds other data; choose another name")
+        result_files.check_suffix(output)
+        check_output(output, inputs, mark=result_files.MARK, overwrite=overwrite)
+
+
+def run_curves(
+    args: argparse.Namespace, function: Callable[[LightCurves], Results], *, settings: str
+) -> int:
+    """Apply a function to the curves in `args.paths`, and return the exit status."""
+    from lcaccel.cli import classify
+
+    return classify.run_curves(args, function, settings)
 
 
 def deliver(output: str | None, schema: Any, tables: Iterable[Any]) -> None:

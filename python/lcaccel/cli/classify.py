@@ -4,7 +4,7 @@ import argparse
 import collections
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 from lcaccel import arrow, models
 from lcaccel.batch.classify_files import Survey
 from lcaccel.batch.runner import Job
-from lcaccel.batch.segments import Scorer
+from lcaccel.batch.segments import AsArrow, Scorer
 from lcaccel.cli import _batch, _columns
 from lcaccel.curves import LightCurves
-from lcaccel.errors import InputError
 from lcaccel.finding import find_files
-from lcaccel.io.files.names import Source
-from lcaccel.io.files.stream import SUFFIXES, read_pieces
+from lcaccel.io.files.stream import SUFFIXES
 from lcaccel.io.tables.plan import Overrides
+from lcaccel.paths import has_mark
+from lcaccel.results import Results
 from lcaccel.results import files as result_files
 from lcaccel.threads import thread_count
 
@@ -40,6 +40,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Classify the files, and return 1 if any could not be."""
+    model = os.path.abspath(args.model) if os.path.isfile(args.model) else args.model
+    scorer = Scorer(model, models.load(model).digest, args.prior, args.threads)
+    return run_curves(args, scorer.__call__, repr((scorer.digest, args.prior)))
+
+
+def run_curves(
+    args: argparse.Namespace, function: Callable[[LightCurves], Results], settings: str
+) -> int:
+    """Apply a function to the curves in `args.paths`, and return the exit status."""
     given = Overrides.of(_columns.keywords(args))
     passed_over: list[str] = []
     paths = _inputs(args, given, passed_over)
@@ -47,14 +56,12 @@ def run(args: argparse.Namespace) -> int:
     side_by_side = min(threads, _MAX_SIDE_BY_SIDE)
     if args.threads is not None:
         pa.set_cpu_count(threads)
-    scorer = Scorer(args.model, models.load(args.model).digest, args.prior, args.threads)
+    scorer = AsArrow(function, args.threads)
     if args.scheduler:  # The workers have their own working folders.
         paths = [os.path.abspath(path) for path in paths]
-        if os.path.isfile(args.model):
-            scorer = scorer._replace(model=os.path.abspath(args.model))
     scorer(LightCurves([], flux=[], offsets=[0]))  # Refuses a wrong prior before any work.
 
-    settings = repr((scorer.digest, args.prior, given))
+    settings = repr((settings, given))
     with Job(args.output, settings, scheduler=args.scheduler, side_by_side=side_by_side) as job:
         survey = Survey(job, paths, given, scorer)
         if not survey.columns and job.failures:
@@ -78,14 +85,10 @@ def _inputs(args: argparse.Namespace, given: Overrides, passed_over: list[str]) 
     """Return the input files, once sure that the output will replace no light curves."""
     paths = find_files(args.paths, SUFFIXES, passed_over)
     output, named = args.output, paths
-    if output is not None and os.path.isfile(output):
-        # As when the shell expands "-o *.csv".
-        if next(read_pieces([Source(output, "")], given, lambda *_: None), None):
-            raise InputError(f"the output {output} holds light curves; choose another name")
-        if result_files.is_results(output):
-            paths = result_files.without(paths, output)
-            named = paths[:1]
-    _batch.check_destination(output, named)
+    if output is not None and os.path.isfile(output) and has_mark(output, result_files.MARK):
+        paths = result_files.without(paths, output)
+        named = paths[:1]
+    _batch.check_destination(output, named, args.overwrite)
     return paths
 
 
@@ -108,7 +111,9 @@ def _provenance(args: argparse.Namespace, survey: Survey, job: Job) -> dict[str,
 def _tallied(survey: Survey, tally: collections.Counter[str]) -> Iterator[Any]:
     for table in result_files.gathered(survey.schema, survey.tables()):
         tally["points"] += int(arrow.to_numpy(table["n_points"]).sum())
-        for entry in pc.value_counts(table["verdict"]).to_pylist():
+        for entry in pc.value_counts(
+            table["verdict" if "verdict" in table.column_names else "status"]
+        ).to_pylist():
             tally[entry["values"]] += entry["counts"]
         yield table
 

@@ -12,6 +12,7 @@ from lcaccel.errors import InputError
 from lcaccel.finding import find_files
 from lcaccel.io.files.reading import read
 from lcaccel.io.files.stream import SUFFIXES
+from lcaccel.paths import check_output
 from lcaccel.results import Results
 from lcaccel.simulate.lensing import LENSES
 from lcaccel.simulate.variables import VARIABLES
@@ -42,7 +43,8 @@ def run(args: argparse.Namespace) -> int:
     given = args.into or args.cadence
     paths = find_files(given, SUFFIXES, []) if given else []
     for output in (args.output, args.truth):
-        _batch.check_destination(output, paths)
+        if output:
+            check_output(output, paths, overwrite=True)
     if args.truth and os.path.realpath(args.truth) == os.path.realpath(args.output):
         raise InputError("--truth and --output name the same file")
     real = read(paths, **_columns.keywords(args)) if paths else None

@@ -1,6 +1,6 @@
 """What the kernels share: their limit, their statuses, and an array for each curve."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -55,11 +55,18 @@ def within_limit(batch: Any, column_overrides: dict[str, Any]) -> LightCurves:
 
 
 def bookkeeping(
-    curves: LightCurves, status: NDArray[Any], n_points: NDArray[Any]
+    curves: LightCurves, status: NDArray[Any], n_points: NDArray[Any], taken: Collection[str] = ()
 ) -> dict[str, Column]:
-    """Return the columns that say what became of each curve and its points."""
-    return {
+    """Return the columns that say what became of each curve and its points, and its properties.
+
+    A property that has the name of one of these, or one that is `taken`, gets ``_input`` after it.
+    None of the columns refers to the curves, so results do not keep their input alive.
+    """
+    columns: dict[str, Column] = {
         "status": lambda: STATUSES[status],
         "n_points": lambda: n_points.astype(np.int64),
-        "n_dropped": lambda: np.diff(curves.offsets) - n_points + curves.n_dropped,
+        "n_dropped": curves.n_rows - n_points,
     }
+    for name, values in curves.properties.items():
+        columns[f"{name}_input" if name in columns or name in taken else name] = values.copy()
+    return columns

@@ -22,6 +22,9 @@ from lcaccel.paths import StrPath, atomic_path
 FORMAT_VERSION = 1
 SUFFIXES = (".parquet", ".csv", ".ecsv", ".fits")
 
+# What a search's results have, in every format, and a table that is merely written does not.
+MARK = "lcaccel_model"
+
 _PREFIX = "lcaccel_"
 _NAMES = ("id", "file")
 _CSV_META = ("version", "model", "model_digest", "prior", "format")

@@ -19,7 +19,9 @@ _PIECE_ROWS = 1 << 23
 _LOG = logging.getLogger("lcaccel")
 
 
-def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCurves:
+def read(
+    paths: StrPath | Iterable[StrPath], *, ids: Iterable[Any] | None = None, **column_overrides: Any
+) -> LightCurves:
     """Read light curves from files, as the surveys serve them.
 
     Rows that share an id are one object, within a file and across files. A file with no column of
@@ -33,6 +35,8 @@ def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCu
     paths : path or iterable of paths
         Files, folders and globs. Parquet, FITS, ECSV, IPAC, Avro and text tables are read, also
         when compressed as ``.gz``, ``.bz2``, ``.xz`` or ``.zst``.
+    ids : iterable, optional
+        Only these objects are kept, so the files may be larger than memory.
     **column_overrides : str or int
         ``id``, ``time``, ``mag`` or ``flux``, ``error``, ``band``, ``flags`` and ``nested`` name
         columns, where the usual names do not find the right ones. The columns of a file without a
@@ -55,7 +59,14 @@ def read(paths: StrPath | Iterable[StrPath], **column_overrides: Any) -> LightCu
     given = Overrides.of(column_overrides)
     passed_over: list[str] = []
     sources = itertools.chain.from_iterable(name_files(find_files(paths, SUFFIXES, passed_over)))
-    pieces = list(read_pieces(sources, given, refuse, rows=_PIECE_ROWS))
+    stream = read_pieces(sources, given, refuse, rows=_PIECE_ROWS if ids is None else 1 << 20)
+    if ids is not None:
+        wanted = set(map(str, ids))
+        stream = (
+            p._replace(curves=p.curves[[str(name) in wanted for name in p.curves.ids.tolist()]])
+            for p in stream
+        )
+    pieces = list(stream)
     repeats = any(piece.layout.repeats for piece in pieces)
     curves = without_unusable(combine([piece.curves for piece in pieces], repeats, refuse))
     if _LOG.isEnabledFor(logging.INFO):
