@@ -1,13 +1,12 @@
-// What input needs before the kernels: grouping rows by label, and parsing plain text files.
+// What input needs before the kernels: grouping rows, checking points, and parsing plain text.
 #include <pybind11/stl.h>
 
-#include <numeric>
-#include <stdexcept>
-
 #include "bindings/common.hpp"
-#include "curve/points.hpp"
+#include "curve/loaded.hpp"
+#include "input/groups.hpp"
 #include "input/labels.hpp"
 #include "input/number_files.hpp"
+#include "input/times.hpp"
 
 namespace lcaccel::bindings {
 namespace {
@@ -20,24 +19,19 @@ Array<std::int64_t> to_array(const Rows& rows) {
     return Array<std::int64_t>(static_cast<py::ssize_t>(rows.size()), rows.data());
 }
 
-// Calls body(labels, first, last, scratch) on each block of rows, in order. The labels are the rows
+// Calls body(labels, first, last) on each block of rows, in order. The labels are the rows
 // of a 2-D array of bytes, or, as in Arrow, the pieces into which `edges` cut a 1-D one.
-template <class Scratch, class Body>
+template <class Body>
 void for_blocks(const Array<std::uint8_t>& data, const py::object& edges, Body&& body) {
     const std::string_view bytes(reinterpret_cast<const char*>(data.data()), length(data));
     const auto each = [&](size_t size, auto start) {
-        run<Scratch>((size + kBlock - 1) / kBlock, 2.0 * static_cast<double>(size), 1,
-                     [&](size_t block, Scratch& scratch) {
-                         const size_t first = block * kBlock, last = std::min(first + kBlock, size);
-                         unsigned wrong = start(last) > bytes.size() ? 1 : 0;
-                         for (size_t i = first; i < last; ++i) {
-                             wrong |= start(i + 1) < start(i) ? 1U : 0U;
-                         }
-                         if (wrong != 0) {
-                             throw std::invalid_argument("edges must rise, within the bytes");
-                         }
-                         body(Labels<decltype(start)>{bytes, size, start}, first, last, scratch);
-                     });
+        const Labels<decltype(start)> labels{bytes, size, start};
+        run<int>((size + kBlock - 1) / kBlock, 2.0 * static_cast<double>(size), 1,
+                 [&](size_t block, int) {
+                     const size_t first = block * kBlock, last = std::min(first + kBlock, size);
+                     labels.check(first, last);
+                     body(labels, first, last);
+                 });
     };
     const auto cut = [&](auto viewed) {
         require(viewed.first != nullptr && viewed.second > 0, "edges must be int32 or int64");
@@ -57,7 +51,7 @@ void for_blocks(const Array<std::uint8_t>& data, const py::object& edges, Body&&
 
 Array<std::int64_t> label_runs(const Array<std::uint8_t>& data, const py::object& edges) {
     Rows starts;
-    for_blocks<int>(data, edges, [&](const auto& labels, size_t first, size_t last, int /*none*/) {
+    for_blocks(data, edges, [&](const auto& labels, size_t first, size_t last) {
         find_runs(labels, first, last, starts);
     });
     return to_array(starts);
@@ -70,7 +64,7 @@ Array<std::int64_t> label_codes(const Array<std::uint8_t>& data, const py::objec
     std::uint16_t* const to = codes.mutable_data();
     const size_t size = length(codes);
     LabelCoder coder;
-    for_blocks<int>(data, edges, [&](const auto& labels, size_t first, size_t last, int /*none*/) {
+    for_blocks(data, edges, [&](const auto& labels, size_t first, size_t last) {
         if (labels.size != size) {
             throw std::invalid_argument("there must be a code for each label");
         }
@@ -83,58 +77,55 @@ Array<std::int64_t> label_codes(const Array<std::uint8_t>& data, const py::objec
 void recode(Array<std::uint16_t>& codes, const Array<std::int64_t>& rows,
             const Array<std::uint16_t>& table) {
     require(length(rows) == length(table), "there must be a new code for each row");
-    const std::int64_t *const begin = rows.data(), *const end = begin + length(rows);
-    std::uint16_t* const code = codes.mutable_data();
-    const size_t size = length(codes);
-    const std::uint16_t* const all = table.data();
-    run<int>((size + kBlock - 1) / kBlock, static_cast<double>(size), 1, [&](size_t block, int) {
-        const size_t first = block * kBlock, last = std::min(first + kBlock, size);
-        const std::int64_t* const own = std::lower_bound(begin, end, std::int64_t(first));
-        const std::uint16_t most = std::reduce(code + first, code + last, std::uint16_t{0},
-                                               [](auto a, auto b) { return std::max(a, b); });
-        if (most >= end - own) {
-            throw std::invalid_argument("a code has no row");
-        }
-        const std::uint16_t* const to = all + (own - begin);
-        std::transform(code + first, code + last, code + first, [to](auto c) { return to[c]; });
-    });
+    const std::span all(codes.mutable_data(), length(codes));
+    const std::span firsts(rows.data(), length(rows));
+    const std::uint16_t* const to = table.data();
+    run<int>((all.size() + kBlock - 1) / kBlock, static_cast<double>(all.size()), 1,
+             [&](size_t block, int) { LabelCoder::recode(all, block * kBlock, firsts, to); });
+}
+
+// A code for each key, and the row at which each code first appears.
+py::tuple code_keys(const Array<std::int64_t>& keys) {
+    auto codes = make_array<std::int64_t>(length(keys));
+    const std::span from(keys.data(), length(keys));
+    std::int64_t* const to = codes.mutable_data();
+    Rows firsts;
+    run<int>(1, 0, 1, [&](size_t, int) { firsts = KeyCoder().code(from, to); });
+    return py::make_tuple(codes, to_array(firsts));
+}
+
+// The stable order of codes below `count`, and the edges of each code's rows in it.
+py::tuple code_order(const Array<std::int64_t>& codes, std::uint32_t count) {
+    auto order = make_array<std::int64_t>(length(codes));
+    auto edges = make_array<std::int64_t>(size_t{count} + 1);
+    const std::span from(codes.data(), length(codes));
+    const std::span cuts(edges.mutable_data(), length(edges));
+    std::int64_t* const to = order.mutable_data();
+    run<int>(1, 0, 1, [&](size_t, int) { order_by_code(from, cuts, to); });
+    return py::make_tuple(order, edges);
 }
 
 // Reads files until they have given about `rows` rows. Returns their first three columns, in an
 // array that may be longer than they need; the offsets of each file's rows; and each one's width.
 py::tuple read_number_files(const std::vector<std::string>& paths, size_t rows, size_t threads) {
-    constexpr size_t kMost = NumberFile::kMaxRows;
     require(rows <= kMaxPoints && threads > 0, "too many rows, or no threads");
-    // Files are read some at a time into reused memory, which costs less than fresh pages.
-    std::vector<NumberFile> files(std::min(paths.size(), 128 * std::min<size_t>(threads, 4)));
-    const size_t room = std::min(paths.size() * kMost, rows + rows / 4 + kMost);
-    auto columns = make_array<double>(NumberFile::kKept, room);
+    auto columns = make_array<double>(NumberFile::kKept, NumberFiles::room_for(paths.size(), rows));
     double* const to = columns.mutable_data();
-    Rows offsets{0}, widths;
-    size_t filled = 0;
+    NumberFiles files;
     {
         const py::gil_scoped_release release;
-        while (widths.size() < paths.size() && filled <= rows) {
-            const size_t first = widths.size();
-            const size_t wanted = first == 0 ? 8 : 1 + (rows - filled) / (1 + filled / first);
-            const size_t count = std::min({wanted, files.size(), paths.size() - first});
-            parallel_for<NumberFileReader>(
-                {count, 2e4 * static_cast<double>(count), threads, [] {}},
-                [&](size_t i, NumberFileReader& reader) {
-                    reader.read(paths[first + i], files[i]);
-                });
-            for (size_t i = 0; i < count && filled + files[i].rows.size() <= room; ++i) {
-                for (size_t k = 0; k < NumberFile::kKept; ++k) {
-                    std::ranges::transform(files[i].rows, to + k * room + filled,
-                                           [k](const auto& row) { return row[k]; });
-                }
-                filled += files[i].rows.size();
-                offsets.push_back(static_cast<std::int64_t>(filled));
-                widths.push_back(static_cast<std::int64_t>(files[i].width));
-            }
-        }
+        files.read(paths, rows, threads, to);
     }
-    return py::make_tuple(columns, to_array(offsets), to_array(widths));
+    return py::make_tuple(columns, to_array(files.offsets), to_array(files.widths));
+}
+
+Array<bool> first_epochs(const py::tuple& columns) {
+    const Batch batch = view_batch(columns);
+    auto mask = make_array<bool>(batch.all_rows());
+    bool* const to = mask.mutable_data();
+    run<EpochChooser>(batch, 2, 1,
+                      [&](size_t i, EpochChooser& chooser) { chooser.mark(batch, i, to); });
+    return mask;
 }
 
 Array<bool> usable_points(const py::tuple& columns, size_t threads) {
@@ -149,6 +140,18 @@ Array<bool> usable_points(const py::tuple& columns, size_t threads) {
 }  // namespace
 
 void register_input(py::module_& module) {
+    using namespace py::literals;
+    const auto code = [](Status status) { return static_cast<int>(status); };
+    module.attr("STATUSES") = py::dict("ok"_a = code(Status::ok), "empty"_a = code(Status::empty),
+                                       "too_few_points"_a = code(Status::too_few_points),
+                                       "no_time_span"_a = code(Status::no_time_span),
+                                       "too_many_points"_a = code(Status::too_many_points));
+    module.def("wrong_times", [](const py::tuple& columns, size_t looks) {
+        return find_wrong_times(view_batch(columns), looks);
+    });
+    module.def("first_epochs", &first_epochs);
+    module.def("code_keys", &code_keys);
+    module.def("code_order", &code_order);
     module.def("usable_points", &usable_points);
     module.def("label_runs", &label_runs);
     module.def("label_codes", &label_codes, py::arg(), py::arg(), py::arg().noconvert());

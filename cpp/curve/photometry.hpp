@@ -56,10 +56,8 @@ class Photometry {
             padded = band.end();
             size += band.size;
         }
-        // Adding and subtracting this rounds to 2^-16 days, or less for a span under 1024 days.
         span = bands.empty() ? 0 : last - epoch;
-        const auto exponent = std::bit_cast<std::uint64_t>(std::min(span, 1024.0)) >> 52 << 52;
-        rounder_ = 0x1.8p26 * std::bit_cast<double>(exponent);
+        rounder_ = rounder_for(span);
         span = (span + rounder_) - rounder_;
         time.reserve(padded);
         flux.reserve(padded);
@@ -103,6 +101,24 @@ class Photometry {
     }
 
   private:
+    static constexpr double kNoSpread = 1e-100;  // under this, the error is the unit instead
+    // These bounds keep every later square, and sum of squares, finite in float: on fluxes and
+    // errors in units of the spread, and then on fluxes and weights in units of the noise.
+    static constexpr float kMostRawFlux = 1e8F, kLeastRawError = 1e-12F, kMostRawError = 1e12F;
+    static constexpr float kMostFlux = 1e6F, kLeastWeight = 1e-6F, kMostWeight = 1e3F;
+    // Noise-free input would have no bound on its significance. So the noise is taken to be at
+    // least this share of the stated errors or, if there are none, of the spread.
+    static constexpr float kLeastShareOfErrors = 0.1F, kLeastShareOfSpread = 1e-6F;
+
+    // Adding and subtracting the result rounds a time to 2^-26 of the span's power of two, and to
+    // no more than 2^-16 days (1.3 s). A double of 1.5 times 2^26 has a last place of 2^-26.
+    static double rounder_for(double span) {
+        constexpr double kLongSpan = 1024;
+        constexpr std::uint64_t kSignAndExponent = 0xFFF0'0000'0000'0000;
+        const auto bits = std::bit_cast<std::uint64_t>(std::min(span, kLongSpan));
+        return 0x1.8p26 * std::bit_cast<double>(bits & kSignAndExponent);
+    }
+
     // Takes the order of the input's rows, and says whether that is strictly the order of time.
     bool follow_rows() {
         constexpr std::uint32_t kUnused = ~0U;
@@ -124,6 +140,7 @@ class Photometry {
                                   [&](size_t a, size_t b) { return time[a] >= time[b]; }) == end;
     }
 
+    // By size, times, and the shape of the first three values, none of which a unit changes.
     void order_bands(const Points& points) {
         const auto key = [&](const FluxBand& band) {
             const double* t = &points.time[band.source.begin];
@@ -157,7 +174,7 @@ class Photometry {
             trimmed_mean<double>(n, [&](size_t i) { return abs(load(value + i) - median); });
         checkpoint(n);
         band.median = median;
-        band.unit = spread > 1e-100 ? spread : error[0];
+        band.unit = spread > kNoSpread ? spread : error[0];
         const double scale = 1 / band.unit, origin = epoch, rounder = rounder_;
         const bool has_errors = band.source.has_errors;
         double* times = &time[band.begin];
@@ -173,8 +190,9 @@ class Photometry {
                 narrow<float>([&](size_t k) { return (load(value + i + k) - median) * scale; });
             const Floats sigma =
                 narrow<float>([&](size_t k) { return load(error + i + k) * scale; });
-            store(fluxes + i, clamp(inside(y), -1e8F, 1e8F));
-            store(errors + i, has_errors ? clamp(inside(sigma), 1e-12F, 1e12F) : splat(1.F));
+            store(fluxes + i, clamp(inside(y), -kMostRawFlux, kMostRawFlux));
+            store(errors + i,
+                  has_errors ? clamp(inside(sigma), kLeastRawError, kMostRawError) : splat(1.F));
         });
     }
 
@@ -186,15 +204,14 @@ class Photometry {
             return abs(load(y + i + 1) - load(y + i)) / (load(w + i) + load(w + i + 1));
         });
         varies = varies || steps > 0;
-        // Noise-free input would otherwise have no bound on its significance.
         float scale = steps * kSigmaPerMeanAbsolute * std::numbers::sqrt2_v<float>;
-        scale = std::max(scale, band.source.has_errors ? 0.1F : 1e-6F);
+        scale = std::max(scale, band.source.has_errors ? kLeastShareOfErrors : kLeastShareOfSpread);
         band.error_scale = band.source.has_errors ? scale : 0;
         band.unit *= static_cast<double>(scale * typical);
         const float inverse = 1 / (scale * typical);
         for_vectors<float>(n, [&](size_t i, auto inside) {
-            store(y + i, clamp(load(y + i) * inverse, -1e6F, 1e6F));
-            store(w + i, inside(clamp(typical / load(w + i), 1e-6F, 1e3F)));
+            store(y + i, clamp(load(y + i) * inverse, -kMostFlux, kMostFlux));
+            store(w + i, inside(clamp(typical / load(w + i), kLeastWeight, kMostWeight)));
         });
     }
 

@@ -47,9 +47,16 @@ class Points {
         }
     }
 
-    // Sorts each band by time. Ties go by brightness, so that the order of the rows has no effect.
-    // Exact copies of a point are dropped: they would make the noise seem to be nothing.
+    // Sorts each band, and drops exact copies of a point, which would make the noise seem nothing.
     void sort() {
+        if (order_by_time()) {
+            drop_copies();
+        }
+    }
+
+    // Sorts each band by time. Ties go by brightness, so that the order of the rows has no effect.
+    // Returns false if every band's times already rose strictly.
+    bool order_by_time() {
         bool any_unsorted = false;
         for (const Band& band : bands) {
             const double* t = &time[band.begin];
@@ -77,9 +84,7 @@ class Points {
             std::copy_n(rows, band.size, slots_.reserve(band.size));
             std::transform(order, order + band.size, rows, [&](size_t i) { return slots_[i]; });
         }
-        if (any_unsorted) {
-            drop_copies();
-        }
+        return any_unsorted;
     }
 
     // Which of the curve's rows point i came from.
@@ -93,6 +98,7 @@ class Points {
     // From NumPy's fill value, 1e20, up, fluxes are real if they are all there is, as luminosities
     // are, or continue the rest of their band. They are not if this far above it.
     static constexpr double kLeastFill = 0.99e20, kFillGap = 1e6;
+    static constexpr unsigned kMostRuns = 8;  // with more, the bands are most likely interleaved
 
     void widen(const Column& column, size_t first, double* to) const {
         checkpoint(size);
@@ -143,7 +149,7 @@ class Points {
         for (size_t i = 1; i < size; ++i) {
             changes += codes[i] != codes[i - 1] ? 1 : 0;
         }
-        if (changes > 8) {
+        if (changes > kMostRuns) {
             return false;
         }
         for (size_t begin = 0; begin < size; begin += bands.back().size) {

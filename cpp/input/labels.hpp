@@ -6,12 +6,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
+#include <span>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
 namespace lcaccel {
 
-// Label i is bytes[start(i), start(i + 1)). `Start` must not decrease or leave the bytes.
+// Label i is bytes[start(i), start(i + 1)). Rows must pass `check` before they are read.
 template <class Start>
 struct Labels {
     std::string_view bytes;
@@ -21,6 +24,16 @@ struct Labels {
     std::size_t length(std::size_t i) const { return start(i + 1) - start(i); }
     std::string_view operator[](std::size_t i) const {
         return {bytes.data() + start(i), length(i)};
+    }
+
+    void check(std::size_t first, std::size_t last) const {
+        unsigned wrong = start(last) > bytes.size() ? 1 : 0;
+        for (std::size_t i = first; i < last; ++i) {
+            wrong |= start(i + 1) < start(i) ? 1U : 0U;
+        }
+        if (wrong != 0) {
+            throw std::invalid_argument("edges must rise, within the bytes");
+        }
     }
 };
 
@@ -77,6 +90,20 @@ class LabelCoder {
             }
             codes[i] = slot.code;
         }
+    }
+
+    // Replaces the codes of the block that starts at `first` by table[k], for the label of rows[k].
+    static void recode(std::span<std::uint16_t> codes, std::size_t first,
+                       std::span<const std::int64_t> rows, const std::uint16_t* table) {
+        const auto block = codes.subspan(first, std::min(kBlock, codes.size() - first));
+        const auto own = std::ranges::lower_bound(rows, static_cast<std::int64_t>(first));
+        const std::uint16_t most = std::reduce(block.begin(), block.end(), std::uint16_t{0},
+                                               [](auto a, auto b) { return std::max(a, b); });
+        if (most >= rows.end() - own) {
+            throw std::invalid_argument("a code has no row");
+        }
+        const std::uint16_t* const to = table + (own - rows.begin());
+        std::ranges::transform(block, block.begin(), [to](auto code) { return to[code]; });
     }
 
   private:

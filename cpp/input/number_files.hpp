@@ -13,6 +13,8 @@
 #include <string>
 #include <vector>
 
+#include "support/parallel.hpp"
+
 namespace lcaccel {
 
 struct NumberFile {
@@ -119,6 +121,47 @@ class NumberFileReader {
     }
 
     std::string text_ = "\n";
+};
+
+// The first columns of many files, one after another, in columns that are `room` long.
+struct NumberFiles {
+    std::vector<std::int64_t> offsets{0}, widths;
+
+    static std::size_t room_for(std::size_t files, std::size_t rows) {
+        return std::min(files * NumberFile::kMaxRows, rows + rows / 4 + NumberFile::kMaxRows);
+    }
+
+    // Reads files until they have given about `rows` rows.
+    void read(const std::vector<std::string>& paths, std::size_t rows, std::size_t threads,
+              double* columns) {
+        // Files are read some at a time into reused memory, which costs less than fresh pages. The
+        // first few show how long they are.
+        constexpr std::size_t kFirstFew = 8, kEachThread = 128, kMostThreads = 4;
+        constexpr double kNanosecondsEach = 2e4;
+        std::vector<NumberFile> files(
+            std::min(paths.size(), kEachThread * std::min(threads, kMostThreads)));
+        const std::size_t room = room_for(paths.size(), rows);
+        for (std::size_t filled = 0; widths.size() < paths.size() && filled <= rows;) {
+            const std::size_t first = widths.size();
+            const std::size_t wanted =
+                first == 0 ? kFirstFew : 1 + (rows - filled) / (1 + filled / first);
+            const std::size_t count = std::min({wanted, files.size(), paths.size() - first});
+            parallel_for<NumberFileReader>(
+                {count, kNanosecondsEach * static_cast<double>(count), threads, [] {}},
+                [&](std::size_t i, NumberFileReader& reader) {
+                    reader.read(paths[first + i], files[i]);
+                });
+            for (std::size_t i = 0; i < count && filled + files[i].rows.size() <= room; ++i) {
+                for (std::size_t k = 0; k < NumberFile::kKept; ++k) {
+                    std::ranges::transform(files[i].rows, columns + k * room + filled,
+                                           [k](const auto& row) { return row[k]; });
+                }
+                filled += files[i].rows.size();
+                offsets.push_back(static_cast<std::int64_t>(filled));
+                widths.push_back(static_cast<std::int64_t>(files[i].width));
+            }
+        }
+    }
 };
 
 }  // namespace lcaccel

@@ -15,12 +15,14 @@ struct SigmaClipOptions {
 inline std::pair<double, double> sigma_clip_bounds(const double* values, size_t size,
                                                    const SigmaClipOptions& options,
                                                    Buffer<double>& spare) {
+    // Sums about an origin this many deviations from the mean lose four digits, and are redone.
+    constexpr double kFarOrigin = 100;
     const double* x = values;  // rejected values become infinite, in a copy
     double origin = values[0];
     for (size_t iteration = 1;; ++iteration) {
         checkpoint(size);
         Moments known = moments(x, size, origin);
-        if (std::abs(known.mean - origin) > 100 * known.deviation) {  // the sums lost their digits
+        if (std::abs(known.mean - origin) > kFarOrigin * known.deviation) {
             known = moments(x, size, std::clamp(known.mean, known.lowest, known.highest));
         }
         double centre = known.mean;
@@ -50,30 +52,45 @@ inline std::pair<double, double> sigma_clip_bounds(const double* values, size_t 
     }
 }
 
+// Whether point i of fluxes y, with weights w, tops a sharp peak or bottoms a dip. It does if its
+// neighbours climb towards it: on both sides, or on one side by kSteepShare of the last step.
+inline bool is_approached(const float* y, const float* w, size_t i, size_t last, float sigma) {
+    // A neighbour climbs if it is clear of the baseline by kOffBaseline errors, and of one of the
+    // kReach points beyond it by kClearStep times `sigma`. That is root 2, rounded up, since a
+    // step has the noise of two points.
+    constexpr size_t kReach = 2;
+    constexpr float kOffBaseline = 2, kClearStep = 1.5F;
+    // A spike that merely lies on a slope dwarfs the step before it.
+    constexpr float kSteepShare = 0.1F;
+
+    const float sign = y[i] > y[i - 1] ? 1 : -1;
+    bool both_climb = true;
+    for (const bool after : {false, true}) {
+        const size_t next = after ? i + 1 : i - 1;
+        float climb = 0;
+        for (size_t k = 1; k <= std::min(after ? last - next : next, kReach); ++k) {
+            const size_t far = after ? next + k : next - k;
+            const float step = sign * (y[next] - y[far]);
+            const bool clear = step * std::min(w[next], w[far]) > kClearStep * sigma &&
+                               sign * y[next] * w[next] > kOffBaseline;
+            climb = std::max(climb, clear ? step : 0);
+        }
+        if (climb > kSteepShare * sign * (y[i] - y[next])) {
+            return true;
+        }
+        both_climb = both_climb && climb > 0;
+    }
+    return both_climb;
+}
+
 // Calls reject(i) for each point of the band that lies `sigma` errors above both its neighbours in
-// time, or below both. A sharp peak is spared: there the neighbours climb towards the point, on
-// both sides, or on one side by a tenth of the last step.
+// time, or below both, unless they approach it.
 template <class Reject>
 void find_isolated(const Photometry& curve, const FluxBand& band, float sigma, Reject&& reject) {
     const float *y = &curve.flux[band.begin], *w = &curve.weight[band.begin];
     const size_t last = band.size - 1;
     const auto examine = [&](size_t i) {
-        const float sign = y[i] > y[i - 1] ? 1 : -1;
-        int sides = 0;
-        for (const bool after : {false, true}) {
-            const size_t next = after ? i + 1 : i - 1,
-                         beyond = std::min<size_t>(after ? last - next : next, 2);
-            float climb = 0;
-            for (size_t k = 1; k <= beyond; ++k) {
-                const size_t far = after ? next + k : next - k;
-                const float step = sign * (y[next] - y[far]);
-                const bool clear =
-                    step * std::min(w[next], w[far]) > 1.5F * sigma && sign * y[next] * w[next] > 2;
-                climb = std::max(climb, clear ? step : 0);
-            }
-            sides += climb > 0.1F * sign * (y[i] - y[next]) ? 2 : climb > 0 ? 1 : 0;
-        }
-        if (sides < 2) {
+        if (!is_approached(y, w, i, last, sigma)) {
             reject(i);
         }
     };

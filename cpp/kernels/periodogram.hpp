@@ -5,6 +5,10 @@
 //     power = 2 (P |H|^2 - Re(conj(Q) H^2)) / (P^2 - |Q|^2).
 // A fixed mean drops the terms in sum w z. The sums are made in float. Frequencies at which the
 // denominator is too small for that are redone: directly if they are few, else in double.
+//
+// The choice rests on one model of the cost, for N points, K frequencies and a mesh of M modes:
+//     direct sums cost K (N + kSetUp),   a mesh costs c (N + M + kSetUp),
+// where c is kFloatMeshCost or kDoubleMeshCost.
 #pragma once
 
 #include <span>
@@ -40,7 +44,8 @@ struct PeriodogramOptions {
 
 class Periodogram {
   public:
-    // Takes one or more points, in any order, and overwrites them. Each band loses its own mean.
+    // Takes one or more points, in any order, and works in their buffers, to spare a copy: times
+    // lose their origin, errors become w, and values w y. Each band loses its own mean.
     void prepare(Points& points) {
         size_ = points.size;
         double* const t = points.time.data();
@@ -55,7 +60,7 @@ class Periodogram {
             const double scatter = band.has_errors || points.bands.size() == 1
                                        ? 1
                                        : moments(wy + band.begin, band.size, first).deviation;
-            const Doubles even = splat(scatter > 1e-100 ? 1 / square(scatter) : 1e-200);
+            const Doubles even = splat(scatter > kNothing ? 1 / square(scatter) : square(kNothing));
             // The lanes past the band's end hold another band, or else become zero.
             const bool is_last = band.begin + band.size == size_;
             const auto replace = [&](double* at, Doubles v, auto inside) {
@@ -106,12 +111,12 @@ class Periodogram {
         options_ = options;
         const double turns = reach_ * std::max(std::abs(frequencies[0]),
                                                std::abs(frequencies[frequencies.count - 1]));
-        if (!(chi2_ > 0) || reach_ < 1e-100 || !(turns < kMostTurns) || !std::isfinite(chi2_)) {
+        if (!(chi2_ > 0) || reach_ < kNothing || !(turns < kMostTurns) || !std::isfinite(chi2_)) {
             std::fill_n(power, frequencies.count,
                         turns < kMostTurns && std::isfinite(chi2_) ? 0 : kNan<float>);
             return power;
         }
-        direct_allowance_ = 30'000'000 + 32 * (size_ + frequencies.count);
+        direct_allowance_ = kDirectTerms + kDirectTermsEach * (size_ + frequencies.count);
         for (size_t begin = 0; begin < frequencies.count;) {
             const Frequencies chunk = next_chunk(frequencies, begin);
             solve(chunk, power + begin);
@@ -122,11 +127,41 @@ class Periodogram {
 
   private:
     static constexpr double kMostTurns = 1e13;  // past this, a double holds no phase
+    static constexpr double kNothing = 1e-100;  // a scatter or span whose square is still a double
+
+    // The cost model's constants, in terms of a direct sum.
+    static constexpr size_t kSetUp = 40, kFloatMeshCost = 4, kDoubleMeshCost = 16;
+    // The terms that a curve may spend on nearly singular frequencies: a fixed allowance, and some
+    // for each point and frequency, so that the cost stays linear.
+    static constexpr size_t kDirectTerms = 30'000'000, kDirectTermsEach = 32;
+
+    // A mesh has at least kCellsEach cells a point, so that the transform and not the spreading is
+    // most of its cost. The smallest stays in the cache; the largest bounds the memory.
+    static constexpr size_t kCellsEach = 3, kLeastCells = 8192, kMostCells = 1 << 20;
+    static constexpr size_t kSpareModes = 32;  // for the kernel's width, and whole vectors
+    static constexpr size_t kListedAMode = 4;  // bounds a chunk of crowded listed frequencies
+    static constexpr double kMostInFloatCell = 2000;  // points that a float can add up precisely
+
+    // A direct sum in float is tried for fewer points than this, and phases under half a turn. It
+    // is trusted if centring and orthogonalising leave kFloatShare of each column's sum of squares.
+    static constexpr size_t kMostFloatTerms = 30'000;
+    static constexpr double kMostFloatTurns = 0.5, kFloatShare = 0.1, kFloatFloor = 1e-15;
+    // In double, a column is rounding if less than this share of it is left.
+    static constexpr double kDoubleShare = 1e-13;
+
+    // The mesh's error (1e-6 in float, 1e-13 in double) is divided by P and by the determinant over
+    // P. These are the least of either that keep the promised precision; likewise of 1 - power, for
+    // the normalizations that divide by it. Under kLeastVariance, P is only the mesh's error.
+    static constexpr double kLeastInFloat = 0.05, kLeastInDouble = 1e-8, kMostPowerInFloat = 0.9;
+    static constexpr double kLeastVariance = 1e-11;
 
     // As many frequencies as fit a mesh in the cache, or as make it worth spreading the points.
     Frequencies next_chunk(const Frequencies& all, size_t begin) const {
-        const size_t cells = std::clamp<size_t>(std::bit_ceil(3 * size_), 8192, 1 << 20),
-                     most = cells * 2 / 3 - 32;
+        const size_t cells =
+            std::clamp<size_t>(std::bit_ceil(kCellsEach * size_), kLeastCells, kMostCells);
+        const size_t most =
+            static_cast<size_t>(static_cast<double>(cells) / MeshKernel<float>::kOversampling) -
+            kSpareModes;
         const size_t left = all.count - begin;
         if (all.listed == nullptr) {
             const size_t chunks = (left + most - 1) / most;
@@ -135,31 +170,33 @@ class Periodogram {
         const double last =
             all[begin] + static_cast<double>(most) * PhasorSums<float>::dense_step(reach_);
         const double* from = all.listed + begin;
-        return all.part(
-            begin, static_cast<size_t>(
-                       std::upper_bound(from + 1, from + std::min(left, 4 * most), last) - from));
+        return all.part(begin, static_cast<size_t>(
+                                   std::upper_bound(
+                                       from + 1, from + std::min(left, kListedAMode * most), last) -
+                                   from));
     }
 
     void solve(const Frequencies& chunk, float* power) {
         const double range = chunk[chunk.count - 1] - chunk[0];
-        const size_t modes = chunk.listed != nullptr
-                                 ? static_cast<size_t>(6 * reach_ * range) + chunk.count
-                                 : chunk.count;
+        const size_t modes =
+            chunk.listed != nullptr
+                ? static_cast<size_t>(range / PhasorSums<float>::dense_step(reach_)) + chunk.count
+                : chunk.count;
         const auto direct_is_cheaper = [&](size_t count, size_t cost) {
-            return count * (size_ + 40) <= cost * (size_ + modes + 40);
+            return count * (size_ + kSetUp) <= cost * (size_ + modes + kSetUp);
         };
         checkpoint(size_ + modes);
         doubtful_.clear();
-        if (direct_is_cheaper(chunk.count, 4)) {
+        if (direct_is_cheaper(chunk.count, kFloatMeshCost)) {
             doubtful_.resize(chunk.count);
             std::iota(doubtful_.begin(), doubtful_.end(), 0);
         } else {
-            // A float cell cannot add up thousands of points.
-            const bool crowded = static_cast<double>(size_) > 2000 * (1 + 3 * range * reach_);
+            const double cells_used = 1 + 2 * MeshKernel<float>::kOversampling * range * reach_;
+            const bool crowded = static_cast<double>(size_) > kMostInFloatCell * cells_used;
             if (!crowded) {
                 solve_on_mesh(single_, chunk, power);
             }
-            if (crowded || !direct_is_cheaper(doubtful_.size(), 16)) {
+            if (crowded || !direct_is_cheaper(doubtful_.size(), kDoubleMeshCost)) {
                 doubtful_.clear();
                 solve_on_mesh(double_, chunk, power);
                 // The rest keep the power of the one direction that the times do constrain.
@@ -170,7 +207,8 @@ class Periodogram {
         for (const size_t k : doubtful_) {
             checkpoint(size_);
             // Nearly every floating-mean grid starts with a frequency or two that float can redo.
-            const bool easy = !needs_remainder() && size_ < 30'000 && chunk[k] * reach_ < 0.5;
+            const bool easy = !needs_remainder() && size_ < kMostFloatTerms &&
+                              chunk[k] * reach_ < kMostFloatTurns;
             const double quick = easy ? direct<float>(chunk[k]) : kNan<double>;
             power[k] = normalized(std::isnan(quick) ? direct<double>(chunk[k]) : quick);
         }
@@ -192,17 +230,19 @@ class Periodogram {
             sums.on_grid(sources, chunk.first, chunk.step, chunk.count);
         }
         constexpr bool single = std::is_same_v<T, float>;
-        constexpr T least = single ? T(0.05) : T(1e-8);
+        constexpr T least = T(single ? kLeastInFloat : kLeastInDouble);
         const bool standard = options_.normalization == Normalization::standard;
-        const T most = !needs_remainder() ? 2 : single ? T(0.9) : T(1 - 1e-8);
+        constexpr T most_with_remainder = T(single ? kMostPowerInFloat : 1 - kLeastInDouble);
+        const T most = needs_remainder() ? most_with_remainder : kInfinity<T>;
         for_vectors<T>(chunk.count, [&](size_t k, auto inside) {
-            const Complex<V> h = sums.at(1, k), mean = fit_mean ? sums.at(2, k) : Complex<V>{};
-            const Complex<V> q = sums.at(0, k) - mean * mean, h2 = h * h;
+            const Complex<V> h = sums.at(kData, k),
+                             mean = fit_mean ? sums.at(kWindow, k) : Complex<V>{};
+            const Complex<V> q = sums.at(kWindowAtTwice, k) - mean * mean, h2 = h * h;
             const V p = 1 - mean.norm(), determinant = p * p - q.norm();
             V result = 2 * (p * h.norm() - q.re * h2.re - q.im * h2.im) / determinant;
             V margin = min(determinant - least * p, p - least);
             if constexpr (!single) {
-                result = margin > 0 ? result : p > 1e-11 ? h.norm() / p : V{};
+                result = margin > 0 ? result : p > kLeastVariance ? h.norm() / p : V{};
             }
             result = clamp(result, 0, 1);
             margin = inside(min(margin, most - result), 1);
@@ -248,14 +288,16 @@ class Periodogram {
         struct Term {
             double variance, projection, raw, floor;
         };
-        Term a{raw_u - mean_u * mean_u, sum(syu), raw_u, 1e-13 * raw_u + noise * (raw_v + noise)};
-        Term b{raw_v - mean_v * mean_v, sum(syv), raw_v, 1e-13 * raw_v + noise};
+        Term a{raw_u - mean_u * mean_u, sum(syu), raw_u,
+               kDoubleShare * raw_u + noise * (raw_v + noise)};
+        Term b{raw_v - mean_v * mean_v, sum(syv), raw_v, kDoubleShare * raw_v + noise};
         if (b.variance > a.variance) {
             std::swap(a, b);
         }
         const double covariance = sum(suv) - mean_u * mean_v, slope = covariance / a.variance;
         const double rest = b.variance - slope * covariance;
-        if (std::is_same_v<T, float> && !(a.variance > 0.1 * a.raw && rest > 0.1 * b.raw + 1e-15)) {
+        if (std::is_same_v<T, float> &&
+            !(a.variance > kFloatShare * a.raw && rest > kFloatShare * b.raw + kFloatFloor)) {
             return kNan<double>;
         }
         if (a.variance <= a.floor) {
@@ -273,7 +315,8 @@ class Periodogram {
     }
 
     float normalized(double standard) const {
-        const double left = std::max(1 - standard, 1e-16);
+        constexpr double kRounding = 1e-16;  // so that a perfect fit has a finite power
+        const double left = std::max(1 - standard, kRounding);
         switch (options_.normalization) {
             case Normalization::model: return static_cast<float>(standard / left);
             case Normalization::log: return static_cast<float>(-std::log(left));

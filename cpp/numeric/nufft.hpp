@@ -42,13 +42,16 @@ class MeshKernel {
 
   private:
     static constexpr size_t kTerms = kCells;
+    // The shape is pi kCells (1 - 1 / (2 kOversampling)), at which the transform's main lobe ends
+    // where the first alias starts, less 1.5%, which keeps the lobe's edge away from that alias.
     static constexpr double kBeta = 0.985 * std::numbers::pi * kCells * (1 - 0.5 / kOversampling);
 
     // exp(-beta) I0(beta sqrt(1 - z^2)), at `distance` cells from the point.
     static double exact(double distance) {
         const double x = kBeta * kBeta / 4 * (1 - square(2 * distance / kCells));
+        constexpr int kSeriesTerms = 5 * kCells;  // over twice beta: the rest are below rounding
         double term = std::exp(-kBeta), total = term;
-        for (int k = 1; k < 5 * static_cast<int>(kCells); ++k) {
+        for (int k = 1; k < kSeriesTerms; ++k) {
             term *= x / (k * k);
             total += term;
         }
@@ -84,8 +87,11 @@ class MeshKernel {
     std::array<std::array<Vec<T>, kTerms>, kVectors> terms_{};
 };
 
-// The sums that a periodogram needs, S(f) = sum_j strength[j] exp(2 pi i h f time[j]). Set 0 has
-// the harmonic h = 2, and sets 1 and 2 have h = 1.
+// The sets of sums, with z = exp(2 pi i f t): sum w z^2, sum w y z, and sum w z.
+inline constexpr size_t kWindowAtTwice = 0, kData = 1, kWindow = 2;
+
+// The sums that a periodogram needs, S(f) = sum_j strength[j] exp(2 pi i h f time[j]). The harmonic
+// h is 2 for kWindowAtTwice, and else 1.
 template <class T>
 class PhasorSums {
   public:
@@ -132,7 +138,8 @@ class PhasorSums {
         for (size_t set = 0; set < sources.sets; ++set) {
             double* scaled = scaled_[set].reserve(padded);
             for (size_t j = 0; j < padded; j += kLanes<double>) {
-                const Doubles turns = load(sources.time + j) * (set == 0 ? 2 * step : step);
+                const Doubles turns =
+                    load(sources.time + j) * (set == kWindowAtTwice ? 2 * step : step);
                 store(scaled + j, load(sources.strength[set] + j) * Kernel::correction(turns));
             }
             sources.strength[set] = scaled;
@@ -216,63 +223,83 @@ class PhasorSums {
         return {even_lanes(a, b), odd_lanes(a, b)};
     }
 
+    // Up to kBlock points, ready to be spread. Pairs are for the harmonics 2 and 1, in that order.
+    template <size_t Sets>
+    struct Block {
+        using Index = Scalar<Mask<T>>;
+        alignas(64) std::array<std::array<Index, kBlock>, 2> entry;  // of the cell, in the mesh
+        alignas(64) std::array<T, 2 * kBlock> offset;                // from the cell's middle
+        alignas(64) std::array<std::array<T, 2 * kBlock>, Sets> strength;  // complex
+    };
+
     template <size_t Sets>
     [[gnu::flatten]] void spread(const Sources& sources, double centre, double step) {
         std::array<T*, Sets> mesh;  // each at the first cell that a point in cell 0 touches
         unroll<Sets>(
             [&](size_t set) { mesh[set] = mesh_[set].reserve(cells_) + 2 - Kernel::kCells; });
         const Kernel kernel = Kernel::get();  // a local copy stays in registers
-        using Index = Scalar<Mask<T>>;
-        alignas(64) std::array<std::array<Index, kBlock>, 2> entry;
-        alignas(64) std::array<T, 2 * kBlock> offset;
-        alignas(64) std::array<std::array<T, 2 * kBlock>, Sets> strength;
-        const auto size = static_cast<T>(cells_);
+        Block<Sets> block;
         for (size_t first = 0; first < sources.size; first += kBlock) {
             const size_t count = std::min(kBlock, sources.size - first);
             for (size_t j = 0; j < count; j += kWidth) {
-                const auto time = [&](size_t k) { return load(sources.time + first + j + k); };
-                // In cells from the middle of cell 0. Only here is double precision needed.
-                const auto x = [&](size_t k) {
-                    return wrap(time(k) * step - 0.5) * double{size} + (double{size} - 1) / 2;
-                };
-                const auto nearest_cell = [&](size_t k) {
-                    return clamp(nearest(x(k)), 0, size - 1);
-                };
-                const Vec<T> cell = narrow<T>(nearest_cell),
-                             within = narrow<T>([&](size_t k) { return x(k) - nearest_cell(k); });
-                const Vec<T> twice = within < 0 ? 2 * cell : 2 * cell + 1;
-                store(&entry[0][j],
-                      2 * __builtin_convertvector(twice < size ? twice : twice - size, Vec<Index>));
-                store(&entry[1][j], 2 * __builtin_convertvector(cell, Vec<Index>));
-                store_interleaved(
-                    &offset[2 * j],
-                    {2 * within + (within < 0 ? splat(T{0.5}) : splat(T{-0.5})), within});
-                const Row phase =
-                    phasor(narrow<T>([&](size_t k) { return wrap(time(k) * centre); }));
-                unroll<Sets>([&](size_t set) {
-                    const Vec<T> weight = narrow<T>([&](size_t k) {
-                        return load(sources.strength[set] + first + j + k) * sources.scale[set];
-                    });
-                    store_interleaved(&strength[set][2 * j],
-                                      (set == 0 ? phase * phase : phase).scaled(weight));
-                });
+                place(sources, first + j, centre, step, block, j);
             }
             // Overlapping stores stall, so points that are near in time do not follow one another.
             for (size_t start = 0; start < kStride; ++start) {
                 for (size_t j = start; j < count; j += kStride) {
-                    const std::array<Index, 2> at{entry[0][j], entry[1][j]};
-                    unroll<Kernel::kVectors>([&](size_t v) {
-                        const Vec<T> both = kernel.weights(v, splat_pair(&offset[2 * j]));
-                        unroll<Sets>([&](size_t set) {
-                            const Vec<T> weights =
-                                set == 0 ? repeat_lanes<0>(both) : repeat_lanes<1>(both);
-                            T* to = mesh[set] + at[set == 0 ? 0 : 1] + v * kWidth;
-                            store(to, load(to) + weights * splat_pair(&strength[set][2 * j]));
-                        });
-                    });
+                    deposit(kernel, block, j, mesh);
                 }
             }
         }
+    }
+
+    // Prepares a vector of points, from `row` of the sources, at entry j of the block. On a mesh of
+    // n cells a point lies at x = n frac(t step) - 1/2 = cell + within, with |within| <= 1/2. Its
+    // second harmonic lies at 2 x + 1/2, modulo n: in cell 2 cell if within < 0, else in the next.
+    // The strengths are turned by exp(2 pi i h centre t), which makes `centre` mode 0.
+    template <size_t Sets>
+    void place(const Sources& sources, size_t row, double centre, double step, Block<Sets>& block,
+               size_t j) const {
+        using Indices = Vec<typename Block<Sets>::Index>;
+        const auto n = static_cast<T>(cells_);
+        const auto time = [&](size_t k) { return load(sources.time + row + k); };
+        // Only here is double precision needed.
+        const auto x = [&](size_t k) {
+            return wrap(time(k) * step - 0.5) * double{n} + (double{n} - 1) / 2;
+        };
+        const auto nearest_cell = [&](size_t k) { return clamp(nearest(x(k)), 0, n - 1); };
+        const Vec<T> cell = narrow<T>(nearest_cell);
+        const Vec<T> within = narrow<T>([&](size_t k) { return x(k) - nearest_cell(k); });
+        const Vec<T> twice = within < 0 ? 2 * cell : 2 * cell + 1;
+        store(&block.entry[0][j],
+              2 * __builtin_convertvector(twice < n ? twice : twice - n, Indices));
+        store(&block.entry[1][j], 2 * __builtin_convertvector(cell, Indices));
+        store_interleaved(&block.offset[2 * j],
+                          {2 * within + (within < 0 ? splat(T{0.5}) : splat(T{-0.5})), within});
+        const Row phase = phasor(narrow<T>([&](size_t k) { return wrap(time(k) * centre); }));
+        unroll<Sets>([&](size_t set) {
+            const Vec<T> weight = narrow<T>([&](size_t k) {
+                return load(sources.strength[set] + row + k) * sources.scale[set];
+            });
+            store_interleaved(&block.strength[set][2 * j],
+                              (set == kWindowAtTwice ? phase * phase : phase).scaled(weight));
+        });
+    }
+
+    // Adds point j of the block to each mesh. One evaluation of the kernel serves both harmonics.
+    template <size_t Sets>
+    static void deposit(const Kernel& kernel, const Block<Sets>& block, size_t j,
+                        const std::array<T*, Sets>& mesh) {
+        const std::array at{block.entry[0][j], block.entry[1][j]};
+        unroll<Kernel::kVectors>([&](size_t v) {
+            const Vec<T> both = kernel.weights(v, splat_pair(&block.offset[2 * j]));
+            unroll<Sets>([&](size_t set) {
+                const bool doubled = set == kWindowAtTwice;
+                const Vec<T> weights = doubled ? repeat_lanes<0>(both) : repeat_lanes<1>(both);
+                T* to = mesh[set] + at[doubled ? 0 : 1] + v * kWidth;
+                store(to, load(to) + weights * splat_pair(&block.strength[set][2 * j]));
+            });
+        });
     }
 
     // Leaves the real parts, then the imaginary parts, in sums_[set].

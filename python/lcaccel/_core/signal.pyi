@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 _Grids: TypeAlias = tuple[Doubles, Doubles, Integers, Doubles | None]
 
 MAX_FREQUENCIES: int
+NORMALIZATIONS: dict[str, int]
 
 def sigma_clip(
     columns: Columns, lower: float, upper: float, iterations: int, median: bool, threads: int, /

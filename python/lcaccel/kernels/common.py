@@ -12,12 +12,14 @@ from lcaccel.io.tables.convert import as_curves
 from lcaccel.native import core
 from lcaccel.results import Column
 
-# In the order of Status in the C++.
-STATUSES = np.array(["ok", "empty", "too_few_points", "no_time_span", "too_many_points"])
+STATUSES = np.array(sorted(core.STATUSES, key=core.STATUSES.__getitem__))
 
 
 class PerCurve:
-    """A sequence of arrays, one for each curve. NumPy takes it as 2-D if they have one length."""
+    """A sequence of arrays, one for each curve. NumPy takes it as 2-D if they have one length.
+
+    `array` gives the array of a curve, and must be picklable for the sequence to be.
+    """
 
     def __init__(self, count: int, array: Callable[[int], NDArray[Any]]) -> None:
         self._count, self._array = count, array

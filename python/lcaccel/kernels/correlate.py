@@ -1,6 +1,9 @@
 """A curve's correlation with itself, and with its reversal in time."""
 
+import functools
 from typing import Any
+
+from numpy.typing import NDArray
 
 from lcaccel.kernels.common import PerCurve, within_limit
 from lcaccel.native import core
@@ -54,5 +57,9 @@ def reversal_correlation(
 def _correlate(batch: Any, reversal: bool, threads: int | None, names: dict[str, Any]) -> PerCurve:
     curves = within_limit(batch, names)
     values, counts = core.correlate(curves.columns, reversal, thread_count(threads))
-    offsets, room = curves.offsets, 1 + reversal
-    return PerCurve(len(curves), lambda i: values[room * offsets[i] :][: counts[i]])
+    starts = (1 + reversal) * curves.offsets
+    return PerCurve(len(curves), functools.partial(_lags, values, starts, counts))
+
+
+def _lags(values: NDArray[Any], starts: NDArray[Any], counts: NDArray[Any], i: int) -> NDArray[Any]:
+    return values[starts[i] : starts[i] + counts[i]]

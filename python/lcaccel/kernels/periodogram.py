@@ -1,5 +1,6 @@
 """The fast Lomb periodogram."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,6 @@ from lcaccel.native import core
 from lcaccel.results import Results
 from lcaccel.threads import thread_count
 
-_NORMALIZATIONS = ("standard", "model", "log", "psd")  # in the order of the C++
 _MOST_POWERS = 2**33
 
 
@@ -75,12 +75,22 @@ def periodogram(
         )
     powers = core.periodogram(batch.columns, grids, bool(fit_mean), kind, workers)
 
-    def power(i: int) -> NDArray[np.float32]:
-        own = powers[offsets[i] : offsets[i + 1]]
-        return own if places is None else own[places]
+    count = len(batch)
+    frequencies = PerCurve(count, grids.of if given is None else functools.partial(_same, given))
+    return Periodograms(
+        frequencies, PerCurve(count, functools.partial(_power, powers, offsets, places))
+    )
 
-    frequencies = PerCurve(len(batch), grids.of if given is None else lambda _: given)
-    return Periodograms(frequencies, PerCurve(len(batch), power))
+
+def _same(frequency: NDArray[np.float64], _: int) -> NDArray[np.float64]:
+    return frequency
+
+
+def _power(
+    powers: NDArray[np.float32], offsets: NDArray[np.int64], places: NDArray[Any] | None, i: int
+) -> NDArray[np.float32]:
+    own = powers[offsets[i] : offsets[i + 1]]
+    return own if places is None else own[places]
 
 
 def best_periods(
@@ -125,7 +135,7 @@ def best_periods(
 
 
 def _normalization(name: str) -> int:
-    return _NORMALIZATIONS.index(one_of(name, "normalization", _NORMALIZATIONS))
+    return core.NORMALIZATIONS[one_of(name, "normalization", core.NORMALIZATIONS)]
 
 
 def _prepare(

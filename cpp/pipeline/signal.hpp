@@ -1,0 +1,165 @@
+// Clipping, correlating and the periodogram, from a curve of the batch to its part of the output.
+// Each class is one thread's scratch.
+#pragma once
+
+#include "kernels/clip.hpp"
+#include "kernels/correlate.hpp"
+#include "kernels/periodogram.hpp"
+
+namespace lcaccel {
+
+// Fills a curve's part of a mask over the batch's rows: true where a point is unusable or rejected.
+class Clipper {
+  public:
+    void sigma_clip(const Batch& batch, size_t curve, const SigmaClipOptions& options, bool* mask) {
+        points_.load(batch, curve);
+        bool* const own = mark_dropped(batch, curve, mask);
+        for (const Band& band : points_.bands) {
+            const double* x = &points_.value[band.begin];
+            const std::pair bounds = sigma_clip_bounds(x, band.size, options, spare_);
+            for_vectors<double>(band.size, [&](size_t i, auto inside) {
+                const Doubles beyond = max(bounds.first - load(x + i), load(x + i) - bounds.second);
+                for_lanes(lane_bits(inside(beyond) > 0), band.begin + i,
+                          [&](size_t point) { own[points_.row(point)] = true; });
+            });
+        }
+    }
+
+    void clip_isolated(const Batch& batch, size_t curve, float sigma, bool* mask) {
+        points_.load(batch, curve);
+        points_.sort();
+        bool* const own = mark_dropped(batch, curve, mask);
+        photometry_.prepare(points_);
+        for (const FluxBand& band : photometry_.bands) {
+            find_isolated(photometry_, band, sigma,
+                          [&](size_t i) { own[points_.row(band.source.begin + i)] = true; });
+        }
+    }
+
+  private:
+    bool* mark_dropped(const Batch& batch, size_t curve, bool* mask) const {
+        bool* const own = mask + batch.first_row(curve);
+        const bool dropped_some = points_.size < batch.rows(curve);
+        std::fill_n(own, batch.rows(curve), dropped_some);
+        for (size_t i = 0; dropped_some && i < points_.size; ++i) {
+            own[points_.row(i)] = false;
+        }
+        return own;
+    }
+
+    Points points_;
+    Photometry photometry_;
+    Buffer<double> spare_;
+};
+
+class CurveCorrelator {
+  public:
+    // The output's entries for each row of the input.
+    static size_t room(bool reversal) { return reversal ? 2 : 1; }
+
+    // Writes a curve's lags from room() times its first row, and returns their number.
+    size_t correlate(const Batch& batch, size_t curve, bool reversal, float* all) {
+        points_.load(batch, curve);
+        points_.sort();
+        const size_t each = room(reversal), n = points_.size;
+        const size_t count = n == 0 ? 0 : each * (n - 1) + 1;
+        float* const own = all + each * batch.first_row(curve);
+        if (n > 0) {
+            correlator_.prepare(points_);
+            std::copy_n(reversal ? correlator_.with_reversal() : correlator_.with_itself(), count,
+                        own);
+        }
+        std::fill(own + count, own + each * batch.rows(curve), kNan<float>);
+        prefetch_start(own + each * batch.rows(curve), count * sizeof(float));
+        return count;
+    }
+
+  private:
+    Points points_;
+    Correlator correlator_;
+};
+
+// The time from the first point to the last.
+inline double time_span(const Points& points) {
+    const auto [first, last] =
+        points.size > 0 ? extremes(points.time.data(), points.size) : std::pair{0.0, 0.0};
+    return last - first;
+}
+
+// The step of frequencies that rise evenly from zero or above, to within rounding; else 0.
+inline double even_step(std::span<const double> f) {
+    if (f.size() < 2 || f.front() < 0 || !std::isfinite(f.back())) {
+        return 0;
+    }
+    const double step = (f.back() - f.front()) / static_cast<double>(f.size() - 1);
+    const double slack = 4 * std::numeric_limits<double>::epsilon() * f.back();
+    size_t strays = 0;
+    for (size_t k = 0; k < f.size(); ++k) {
+        strays += std::abs(f.front() + static_cast<double>(k) * step - f[k]) <= slack ? 0 : 1;
+    }
+    return strays == 0 ? step : 0;
+}
+
+// Curve i has offsets[i + 1] - offsets[i] frequencies: first[i] + k step[i], or those `listed`.
+struct Grids {
+    const double *first, *step, *listed;
+    const std::int64_t* offsets;
+    size_t stride;  // 0 if one `first` and one `step` serve every curve
+
+    size_t start(size_t i) const { return static_cast<size_t>(offsets[i]); }
+    Frequencies of(size_t i) const {
+        return {first[i * stride], step[i * stride], start(i + 1) - start(i), listed};
+    }
+};
+
+// A curve without points gets NaN.
+class Spectrum {
+  public:
+    void write_powers(const Batch& batch, size_t curve, const Grids& grids,
+                      const PeriodogramOptions& options, float* all) {
+        const Frequencies frequencies = grids.of(curve);
+        float* const own = all + grids.start(curve);
+        if (const float* power = compute(batch, curve, frequencies, options)) {
+            std::copy_n(power, frequencies.count, own);
+        } else {
+            std::fill_n(own, frequencies.count, kNan<float>);
+        }
+        prefetch_start(own + frequencies.count, frequencies.count * sizeof(float));
+    }
+
+    // The frequencies and powers of the highest peaks.
+    void write_peaks(const Batch& batch, size_t curve, const Frequencies& frequencies,
+                     const PeriodogramOptions& options, std::span<double> places, float* heights) {
+        const float* power = compute(batch, curve, frequencies, options);
+        peaks_.resize(places.size());
+        highest_peaks(power, power != nullptr ? frequencies.count : 0, peaks_);
+        for (size_t k = 0; k < places.size(); ++k) {
+            const bool found = power != nullptr && peaks_[k] >= 0;
+            places[k] = found ? frequencies[static_cast<size_t>(peaks_[k])] : kNan<double>;
+            heights[k] = found ? power[peaks_[k]] : kNan<float>;
+        }
+    }
+
+  private:
+    // Past this the mesh outgrows the cache, and points in order of time walk it only once.
+    static constexpr size_t kWorthSorting = 30'000;
+
+    const float* compute(const Batch& batch, size_t curve, const Frequencies& frequencies,
+                         const PeriodogramOptions& options) {
+        points_.load(batch, curve);
+        if (points_.size == 0) {
+            return nullptr;
+        }
+        if (points_.size > kWorthSorting) {
+            points_.order_by_time();
+        }
+        periodogram_.prepare(points_);
+        return periodogram_.power(frequencies, options);
+    }
+
+    Points points_;
+    Periodogram periodogram_;
+    std::vector<std::int64_t> peaks_;
+};
+
+}  // namespace lcaccel
