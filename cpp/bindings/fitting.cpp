@@ -1,61 +1,13 @@
-// The fit.
+// The lens models, and the measurement of events.
+#include <pybind11/stl.h>
+
 #include "bindings/common.hpp"
-#include "curve/loaded.hpp"
-#include "kernels/finite_source.hpp"
-#include "kernels/lens_fit.hpp"
-#include "measure/orbit.hpp"
+#include "measure/measurer.hpp"
 
 namespace lcaccel::bindings {
 namespace {
 
-struct Fitting : LoadedCurve {
-    LensFitter lens;
-};
-
-struct FitRecord {
-    LensFit fit{kNan<double>, kNan<double>, kNan<double>, kNan<double>,
-                kNan<double>, kNan<double>, kNan<double>, 0};
-    std::uint32_t n_points = 0, n_fitted = 0;
-    std::uint64_t status = 0;
-};
-
-struct BandRecord {
-    std::uint64_t curve, band;
-    double source_flux, blend_flux;
-};
-
-// A record for each curve, and one for each band that was fitted, in no set order.
-py::tuple fit(const py::tuple& columns, size_t threads) {
-    static_assert(sizeof(FitRecord) == 80 && sizeof(BandRecord) == 32);
-    const Batch batch = view_batch(columns);
-    const auto curves = make_records<FitRecord>(batch.size);
-    std::vector<BandRecord> bands;
-    std::mutex mutex;
-    run<Fitting>(batch, 40, threads, [&](size_t i, Fitting& analysis) {
-        FitRecord& record = curves.second[i] = {};
-        const Status status = analysis.load(batch, i);
-        record.status = static_cast<std::uint64_t>(status);
-        record.n_points = static_cast<std::uint32_t>(analysis.points.size);
-        if (status != Status::ok) {
-            return;
-        }
-        Photometry& curve = analysis.photometry;
-        analysis.timeline.prepare(curve);
-        record.fit = analysis.lens.run(curve, analysis.timeline);
-        record.n_fitted = static_cast<std::uint32_t>(curve.size - record.fit.outliers);
-        const std::lock_guard lock(mutex);
-        for (size_t b = 0; b < curve.bands.size(); ++b) {
-            const FluxBand& own = curve.bands[b];
-            const BandFit& band = analysis.lens.fitter.bands[b];
-            const double source = own.unit * band.source;
-            bands.push_back(
-                {i, own.source.code, source, own.median + own.unit * band.base - source});
-        }
-    });
-    const auto fitted = make_records<BandRecord>(bands.size());
-    std::ranges::copy(bands, fitted.second);
-    return py::make_tuple(curves.first, fitted.first);
-}
+using namespace measure;
 
 Array<double> disc_magnification(const Array<double>& u, double rho) {
     auto gain = make_array<double>(length(u));
@@ -87,15 +39,149 @@ Array<OnSky> solar_offsets(const py::tuple& ephemeris, const Array<double>& time
     return offsets;
 }
 
+// A float64 array for each column that list(record, visit) names, as the rows of one matrix.
+template <class Record, class List>
+py::tuple to_columns(const std::vector<Record>& records, List&& list) {
+    py::list names;
+    list(Record{}, [&](const char* name, const char* suffix, double /*value*/) {
+        names.append(std::string(name) + suffix);
+    });
+    auto matrix = make_array<double>(names.size(), records.size());
+    for (size_t i = 0; i < records.size(); ++i) {
+        size_t cell = i;
+        list(records[i], [&](const char* /*name*/, const char* /*suffix*/, double value) {
+            matrix.mutable_data()[std::exchange(cell, cell + records.size())] = value;
+        });
+    }
+    return py::make_tuple(names, matrix);
+}
+
+Options make_options(LensModel model, double t_E, double t_E_dex, bool geometric,
+                     bool source_below_baseline, std::optional<std::pair<double, double>> share,
+                     bool correlated) {
+    return {model,
+            {t_E, t_E_dex, geometric, source_below_baseline},
+            share ? ShareLimits{share->first, share->second, 0, 0, true} : ShareLimits{},
+            correlated};
+}
+
+double nanoseconds(const Options& options, size_t curves, size_t points) {
+    const double each = options.model == LensModel::point_lens ? 40e3 : 400e3;
+    return each * static_cast<double>(curves) + 40 * static_cast<double>(points);
+}
+
+// The point-lens columns of some curves.
+py::tuple measure_rows(const py::tuple& columns, const Array<std::int64_t>& rows,
+                       const Options& options, size_t threads) {
+    require(options.model == LensModel::point_lens, "only fit takes the other models");
+    const Batch batch = view_batch(columns);
+    const std::span<const std::int64_t> chosen(rows.data(), length(rows));
+    size_t points = 0;
+    for (const std::int64_t row : chosen) {
+        require(static_cast<size_t>(row) < batch.size, "a row is out of range");
+        points += batch.rows(static_cast<size_t>(row));
+    }
+    std::vector<Measurement> found(chosen.size());
+    const double cost = nanoseconds(options, chosen.size(), points);
+    run<Measurer>(chosen.size(), cost, threads, [&](size_t i, Measurer& measurer) {
+        if (measurer.load(batch, static_cast<size_t>(chosen[i])) == Status::ok) {
+            found[i] = measurer.run(options);
+        }
+    });
+    return to_columns(found, [&](const auto& m, auto visit) { m.columns(options.model, visit); });
+}
+
+struct Fitted {
+    Measurement measurement;
+    Details details;
+    Status status = Status::ok;
+    size_t points = 0;
+};
+
+// The draws of every curve, (curves, draws, 6), and of every band, (bands, 2, draws).
+py::tuple gather_draws(const std::vector<Fitted>& curves,
+                       const std::vector<BandMeasurement>& bands) {
+    constexpr size_t kFields = sizeof(Lens) / sizeof(double);
+    Array<double> lenses({curves.size(), kDraws, kFields}),
+        fluxes({bands.size(), size_t{2}, kDraws});
+    std::fill_n(lenses.mutable_data(), lenses.size(), kNan<double>);
+    for (size_t i = 0; i < curves.size(); ++i) {
+        for (double* to = lenses.mutable_data(i); const Lens& lens : curves[i].details.draws) {
+            to = std::ranges::copy(std::bit_cast<std::array<double, kFields>>(lens), to).out;
+        }
+    }
+    for (size_t i = 0; i < bands.size(); ++i) {
+        std::ranges::copy(bands[i].draws, fluxes.mutable_data(i));
+    }
+    return py::make_tuple(lenses, fluxes);
+}
+
+// `sky` is for parallax: the ephemeris, and each curve's time origin, ra and dec. A curve whose
+// origin is NaN is passed over. Returns the curves' columns, the bands' columns, which points are
+// outliers, and the draws or None.
+py::tuple fit(const py::tuple& columns, size_t threads, const Options& options,
+              const std::optional<std::pair<py::tuple, Array<double>>>& sky, bool with_draws) {
+    const Batch batch = view_batch(columns);
+    require(sky.has_value() == (options.model == LensModel::parallax) &&
+                (!sky || length(sky->second) == 3 * batch.size),
+            "parallax, and no other model, needs each curve's origin, ra and dec");
+    const Ephemeris ephemeris = sky ? view_ephemeris(sky->first) : Ephemeris{};
+    const double* const places = sky ? sky->second.data() : nullptr;
+    auto outliers = make_array<bool>(batch.all_rows());
+    bool* const is_outlier = outliers.mutable_data();
+    std::fill_n(is_outlier, batch.all_rows(), false);
+    std::vector<Fitted> curves(batch.size);
+    const double cost = nanoseconds(options, batch.size, batch.all_rows());
+    run<Measurer>(batch.size, cost, threads, [&](size_t i, Measurer& measurer) {
+        Fitted& own = curves[i];
+        own.status = measurer.load(batch, i);
+        own.points = measurer.points.size;
+        if (own.status != Status::ok || (places != nullptr && std::isnan(places[3 * i]))) {
+            return;
+        }
+        ProjectedOrbit orbit;
+        if (places != nullptr) {
+            const double* place = places + 3 * i;
+            orbit = {ephemeris, place[0] + measurer.photometry.epoch, place[1], place[2]};
+        }
+        const DetailRequest request{own.details, is_outlier + batch.first_row(i), with_draws};
+        own.measurement = measurer.run(options, &orbit, &request);
+    });
+    std::vector<BandMeasurement> bands;
+    for (size_t i = 0; i < batch.size; ++i) {
+        for (BandMeasurement& band : curves[i].details.bands) {
+            bands.emplace_back(std::move(band)).curve = static_cast<double>(i);
+        }
+    }
+    const auto list = [&](const Fitted& own, auto visit) {
+        own.measurement.columns(options.model, visit);
+        own.details.columns(visit);
+        visit("status", "", static_cast<double>(own.status));
+        visit("n_points", "", static_cast<double>(own.points));
+    };
+    return py::make_tuple(to_columns(curves, list),
+                          to_columns(bands, [](const auto& b, auto visit) { b.columns(visit); }),
+                          outliers,
+                          with_draws ? py::object(gather_draws(curves, bands)) : py::none());
+}
+
 }  // namespace
 
 void register_fitting(py::module_& module) {
     module.attr("ZERO_POINT") = kZeroPoint;
+    module.attr("ANOMALY_THRESHOLD") = Anomaly::kThreshold;
     module.def("magnification",
                py::vectorize([](double u) { return 1 + LensShape::excess(u * u); }));
     module.def("disc_magnification", &disc_magnification);
     module.def("solar_offsets", &solar_offsets);
-    module.def("fit", &fit);
+    py::enum_<LensModel>(module, "LensModel", py::module_local())
+        .value("point_lens", LensModel::point_lens)
+        .value("finite_source", LensModel::finite_source)
+        .value("parallax", LensModel::parallax);
+    py::class_<Options>(module, "FitOptions", py::module_local()).def(py::init(&make_options));
+    module.def("measure_rows", &measure_rows);
+    module.def("fit", &fit, py::arg(), py::arg(), py::arg() = Options{}, py::arg() = py::none(),
+               py::arg() = false);
 }
 
 }  // namespace lcaccel::bindings

@@ -20,7 +20,7 @@ inline constexpr float kFarRadii = 10;
 // A point source, and the quadrupole term rho^2 / 8 laplacian(A) = 4 rho^2 q (q + 1) / r^5, where
 // q = u^2 and r^2 = q (q + 4) (Gould 2008).
 template <Vector V>
-LCACCEL_INLINE DiscExcess<V> far_from_disc(V q, Scalar<V> rho_squared) {
+LCACCEL_INLINE DiscExcess<V> far_from_disc(V q, V rho_squared) {
     const V r2 = q * (q + 4), r = sqrt(r2), total = q + 2 + r, shared = 1 / (r2 * r * total);
     const V per_r3 = shared * total, per_r2 = per_r3 * r;
     const V spread = 4 * rho_squared * per_r2 * per_r3, quadrupole = spread * q * (q + 1);
@@ -54,12 +54,12 @@ inline EllipticIntegrals elliptic_integrals(Doubles kc, Doubles p) {
 
 // Witt and Mao (1994), equation 9. The slopes are integrals of the point source's A around the
 // limb, which come down to the same three functions.
-inline DiscExcess<Doubles> near_disc(Doubles u, double rho) {
+inline DiscExcess<Doubles> near_disc(Doubles u, Doubles rho) {
     // The formulas are 0 / 0 at the centre and on the limb, where A itself is smooth or nearly so.
     constexpr double kCentre = 1e-4, kLimb = 1e-6;
-    u = max(u, splat(kCentre * rho));
-    u = abs(u - rho) < kLimb * rho ? splat(rho * (1 + kLimb)) : u;
-    const double rho2 = rho * rho;
+    u = max(u, kCentre * rho);
+    u = abs(u - rho) < kLimb * rho ? rho * (1 + kLimb) : u;
+    const Doubles rho2 = rho * rho;
     const Doubles inner = u - rho, outer = u + rho, root = sqrt(4 + inner * inner);
     const Doubles p = abs(inner) / outer;
     const auto [first, second, third] = elliptic_integrals(p * sqrt(4 + outer * outer) / root, p);
@@ -76,19 +76,21 @@ inline DiscExcess<Doubles> near_disc(Doubles u, double rho) {
 
 // Takes u^2, up to 1e8. Only a vector that has a point near the disc pays for elliptic integrals.
 template <Vector V>
-LCACCEL_INLINE DiscExcess<V> disc_excess(V u_squared, Scalar<V> rho) {
+LCACCEL_INLINE DiscExcess<V> disc_excess(V u_squared, V rho) {
     using T = Scalar<V>;
-    const V edge = splat(square(T{detail::kFarRadii} * rho));
+    const V edge = square(T{detail::kFarRadii} * rho);
     const auto is_near = u_squared < edge;
     const DiscExcess<V> far = detail::far_from_disc(max(u_squared, edge), rho * rho);
     if (lane_bits(is_near) == 0) [[likely]] {
         return far;
     }
-    std::array<T, kLanes<T>> lanes;
+    std::array<T, kLanes<T>> lanes, radii;
     store(lanes.data(), min(u_squared, edge));
+    store(radii.data(), rho);
     std::array<DiscExcess<Doubles>, kLanes<T> / kLanes<double>> near;
     for (size_t k = 0; k < near.size(); ++k) {
-        near[k] = detail::near_disc(sqrt(load_wide(&lanes[k * kLanes<double>])), rho);
+        const size_t first = k * kLanes<double>;
+        near[k] = detail::near_disc(sqrt(load_wide(&lanes[first])), load_wide(&radii[first]));
     }
     const auto joined = [&](Doubles DiscExcess<Doubles>::* part) {
         return narrow<T>([&](size_t k) { return near[k / kLanes<double>].*part; });
@@ -96,6 +98,18 @@ LCACCEL_INLINE DiscExcess<V> disc_excess(V u_squared, Scalar<V> rho) {
     return {is_near ? joined(&DiscExcess<Doubles>::value) : far.value,
             is_near ? joined(&DiscExcess<Doubles>::by_u_squared) : far.by_u_squared,
             is_near ? joined(&DiscExcess<Doubles>::by_log_rho) : far.by_log_rho};
+}
+
+template <Vector V>
+LCACCEL_INLINE DiscExcess<V> disc_excess(V u_squared, Scalar<V> rho) {
+    return disc_excess(u_squared, splat(rho));
+}
+
+// The same for a point source.
+template <Vector V>
+LCACCEL_INLINE DiscExcess<V> point_excess(V q) {
+    const V r2 = q * (q + 4), r = sqrt(r2), total = q + 2 + r, shared = 4 / (r2 * r * total);
+    return {shared * r2, -shared * total, V{}};
 }
 
 }  // namespace lcaccel

@@ -9,8 +9,8 @@ from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError, require
 from lcaccel.io.tables.convert import as_curves
 from lcaccel.io.usable import without_unusable
-from lcaccel.kernels.fit import Fits
 from lcaccel.kernels.fit import fit as fit_lens
+from lcaccel.kernels.fitted import Fits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

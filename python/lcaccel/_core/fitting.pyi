@@ -1,14 +1,49 @@
+import enum
+from typing import TypeAlias
+
 import numpy as np
-from lcaccel._core.common import Bytes, Doubles
+from lcaccel._core.common import Doubles, Integers
 from lcaccel.curves import Columns
 from lcaccel.kernels.orbit import Ephemeris
 from numpy.typing import ArrayLike, NDArray
 
 ZERO_POINT: float
+ANOMALY_THRESHOLD: float
+
+# Names, and a row of the matrix for each.
+NamedColumns: TypeAlias = tuple[list[str], Doubles]
+
+class LensModel(enum.Enum):
+    point_lens = 0
+    finite_source = 1
+    parallax = 2
+
+class FitOptions:
+    def __init__(
+        self,
+        model: LensModel,
+        t_E: float,
+        t_E_dex: float,
+        geometric: bool,
+        source_below_baseline: bool,
+        source_shares: tuple[float, float] | None,
+        correlated: bool,
+        /,
+    ) -> None: ...
 
 def magnification(u: ArrayLike, /) -> Doubles: ...
 def disc_magnification(u: Doubles, rho: float, /) -> Doubles: ...
 def solar_offsets(
     ephemeris: Ephemeris, time: Doubles, reference: float, origin: float, ra: float, dec: float, /
 ) -> NDArray[np.complex128]: ...
-def fit(columns: Columns, threads: int, /) -> tuple[Bytes, Bytes]: ...
+def measure_rows(
+    columns: Columns, rows: Integers, options: FitOptions, threads: int, /
+) -> NamedColumns: ...
+def fit(
+    columns: Columns,
+    threads: int,
+    options: FitOptions = ...,
+    sky: tuple[Ephemeris, Doubles] | None = None,
+    with_draws: bool = False,
+    /,
+) -> tuple[NamedColumns, NamedColumns, NDArray[np.bool_], tuple[Doubles, Doubles] | None]: ...

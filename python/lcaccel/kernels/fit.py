@@ -1,101 +1,200 @@
-"""The point-lens fit."""
+"""The measurement of events: posteriors for three lens models, and anomalies."""
 
-from dataclasses import dataclass
+import math
+import numbers
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lcaccel._version import __version__
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.common import bookkeeping
+from lcaccel.kernels.fitted import PARAMETERS, Array, Draws, Fits, as_magnitude
 from lcaccel.kernels.lens import magnification as magnification
+from lcaccel.kernels.orbit import Ephemeris, as_direction, ephemeris, origin_of
+from lcaccel.kernels.priors import DEFAULT_PRIOR, Blending, LensPrior, native_options
 from lcaccel.native import core
 from lcaccel.results import Column, Results
 from lcaccel.threads import thread_count
 
-# FitRecord and BandRecord in the C++.
-_FITTED = ("t0", "t_E", "u0", "t0_err", "t_E_err", "u0_err", "chi2")
-_CURVE = np.dtype(
-    [(name, "f8") for name in _FITTED]
-    + [("n_outliers", "i8"), ("n_points", "u4"), ("n_fitted", "u4"), ("status", "i8")]
+_DEFAULT_OPTIONS = native_options()
+# What the table repeats from each curve's leading band.
+BAND_SUMMARY = (
+    *("source_mag", "source_mag_err", "blend_fraction", "blend_fraction_err"),
+    *("peak_mag", "peak_mag_low", "peak_mag_high", "peak_flux", "peak_flux_low", "peak_flux_high"),
 )
-_BAND = np.dtype([("curve", "i8"), ("band", "i8"), ("source_flux", "f8"), ("blend_flux", "f8")])
 
 
-@dataclass(frozen=True, eq=False)
-class Fits:
-    """Point-lens fits. ``fits[name]`` is ``fits.table[name]``.
-
-    Attributes
-    ----------
-    table : Results
-        A row for each curve: ``id``; ``t0`` and ``t_E`` in days and ``u0``, with their one-sigma
-        ``t0_err``, ``t_E_err`` and ``u0_err``; ``chi2`` against the stated errors over the
-        ``n_fitted`` points; ``n_outliers``, ``status``, ``n_points`` and ``n_dropped``.
-    bands : Results
-        A row for each fitted band: ``curve`` (its row in `table`), ``band``, ``source_flux`` and
-        ``blend_flux``. Magnitudes become fluxes that are 1 at magnitude 22, as in MulensModel.
-    is_mag : bool
-        Whether the curves were magnitudes.
-    """
-
-    table: Results
-    bands: Results
-    is_mag: bool
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.table[name]
-
-    def model(self, i: int, time: ArrayLike, band: Any = None) -> NDArray[np.float64]:
-        """Return curve `i`'s fit at some times, in the input's units; NaN if it has no such fit."""
-        i = range(len(self))[i]
-        own = self.bands[slice(*np.searchsorted(self.bands["curve"], [i, i + 1]))]
-        if band is None and len(own) > 1:
-            raise InputError(f"name one of this curve's bands: {own['band'].tolist()}")
-        if band is not None:
-            own = own[own["band"].astype(str) == str(band)]
-        if not len(own):
-            return np.full(np.shape(time), np.nan)
-        gain = magnification(time, self["t0"][i], self["t_E"][i], self["u0"][i])
-        flux: NDArray[np.float64] = own["source_flux"][0] * gain + own["blend_flux"][0]
-        if self.is_mag:
-            return core.ZERO_POINT - 2.5 * np.log10(np.where(flux > 0, flux, np.nan))
-        return flux
+def measure_rows(curves: LightCurves, rows: NDArray[Any], threads: int) -> dict[str, NDArray[Any]]:
+    """Return `fit`'s default lens and anomaly columns for some curves, one entry for each row."""
+    columns = _named(core.measure_rows(curves.columns, rows, _DEFAULT_OPTIONS, threads))
+    del columns["n_samples"]
+    columns["anomalous"] = columns["anomaly"] > core.ANOMALY_THRESHOLD
+    return columns
 
 
-def fit(curves: Any, *, threads: int | None = None, **column_overrides: Any) -> Fits:
-    """Fit ``flux = source_flux * A(t; t0, t_E, u0) + blend_flux`` to each curve, with no guess.
+def fit(
+    curves: Any,
+    model: str = "point_lens",
+    *,
+    prior: LensPrior | None = DEFAULT_PRIOR,
+    blending: Blending = None,
+    noise: str = "correlated",
+    ra: ArrayLike | None = None,
+    dec: ArrayLike | None = None,
+    time_origin: float | None = None,
+    zero_point: float | None = None,
+    draws: bool = False,
+    threads: int | None = None,
+    **column_overrides: Any,
+) -> Fits:
+    """Measure ``flux = source_flux * A(t) + blend_flux`` on each curve, with no starting guess.
 
-    The bands share the lens, and each has its own two fluxes. Lone points 5 sigma from the fit are
-    rejected. A band's errors are rescaled if its residuals rule them out, or if it has none, and
-    the uncertainties follow. Bands of fewer than 3 points are left out, and a curve with fewer than
-    5 points gets NaN and a status. Any curve gets a fit: `classify` says whether it is an event.
+    The bands share the lens, and each has its own two fluxes and its own noise. Bands of fewer than
+    3 points are left out, and a curve with fewer than 5 points gets NaN and a status. Any curve
+    gets a fit: `classify` says whether it is an event. docs/fitting.md has the method.
 
     Parameters
     ----------
     curves : LightCurves or any container that `classify` takes
+    model : {"point_lens", "finite_source", "parallax"}
+        The first gives posterior medians, and the others the posterior's highest point.
+    prior : LensPrior or None
+        None turns every prior off.
+    blending : float or (float, float), optional
+        Fixes or bounds the blend's share of each band's baseline: 0 is an unblended star.
+        Difference fluxes have no baseline, and stay free.
+    noise : {"correlated", "white"}
+        Whether the baseline may drift, and step from night to night and season to season.
+    ra, dec : degrees or astropy angles, for all the curves or for each
+        Parallax needs them. The default is the input's own.
+    time_origin : float, optional
+        The Julian date of time 0. Parallax needs it unless the times are JD, MJD or, from 2011 on,
+        JD - 2450000.
+    zero_point : float, optional
+        For fluxes, the magnitude of a flux of 1. Without it their magnitudes are NaN.
+    draws : bool
+        Keep 256 draws from each posterior, which `Fits.predict` needs.
     threads : int, optional
 
     Examples
     --------
     >>> t = np.linspace(0, 200, 300)
-    >>> fits = fit(LightCurves(t, flux=70 * magnification(t, 90, 20, 0.1) + 30, error=1))
+    >>> fits = fit(LightCurves(t, flux=700 * magnification(t, 90, 20, 0.1) + 300, error=1))
     >>> [round(float(fits[name][0]), 1) for name in ("t0", "t_E", "u0")]
     [90.0, 20.0, 0.1]
     """
-    batch: LightCurves = as_curves(curves, **column_overrides)
-    raw_curves, raw_bands = core.fit(batch.columns, thread_count(threads))
-    records, bands = raw_curves.view(_CURVE), raw_bands.view(_BAND)
-    bands = bands[np.lexsort([bands["band"], bands["curve"]])]
-    table: dict[str, Column] = {"id": batch.ids, **{name: records[name] for name in _FITTED}}
-    table["n_fitted"] = lambda: records["n_fitted"].astype(np.int64)
-    table["n_outliers"] = records["n_outliers"]
-    table |= bookkeeping(batch, records["status"], records["n_points"])
+    options = native_options(model, prior, blending, noise)
+    batch = _with_direction(as_curves(curves, **column_overrides), ra, dec)
+    zero_point = _zero_point(batch, zero_point)
+    workers = thread_count(threads)
+    sky = _sky(batch, time_origin, workers) if model == "parallax" else None
+    of_curves, of_bands, outliers, drawn = core.fit(batch.columns, workers, options, sky, draws)
+
+    bands = _band_table(_named(of_bands), batch, zero_point)
+    found = _named(of_curves)
+    status, n_points = (found.pop(name).astype(np.int64) for name in ("status", "n_points"))
+    table = {"id": batch.ids.copy(), **_curve_columns(found), **_leading(bands, len(batch))}
+    if sky is not None:
+        table["time_origin"] = sky[1][:, 0].copy()
+    columns: dict[str, Column] = {**table, **bookkeeping(batch, status, n_points, taken=table)}
+    if sky is not None:
+        words = Results(columns)["status"]
+        unplaced = (words == "ok") & np.isnan(table["time_origin"])
+        columns["status"] = np.where(unplaced, "no_coordinates", words)
+    meta = {"version": __version__, "model": model, "priors": repr(prior), "noise": noise}
+    meta |= {} if blending is None else {"blending": repr(blending)}
+    return Fits(Results(columns, meta), bands, batch.is_mag, outliers, drawn and Draws(*drawn))
+
+
+def _named(columns: tuple[list[str], Array]) -> dict[str, NDArray[Any]]:
+    return dict(zip(*columns, strict=True))
+
+
+def _zero_point(batch: LightCurves, given: float | None) -> float:
+    if given is not None and not (isinstance(given, numbers.Real) and math.isfinite(given)):
+        raise InputError(f"zero_point must be a magnitude, not {given!r}")
+    if batch.is_mag:
+        return core.ZERO_POINT
+    return math.nan if given is None else given
+
+
+def _with_direction(batch: LightCurves, ra: Any, dec: Any) -> LightCurves:
+    if ra is None and dec is None:
+        return batch
+    direction = dict(zip(("ra", "dec"), as_direction(ra, dec), strict=True))
+    for name, angle in direction.items():
+        if angle.shape not in ((), (len(batch),)):
+            raise InputError(
+                f"{name} must be one angle, or one for each of the {len(batch)} curves, but has "
+                f"shape {angle.shape}"
+            )
+        direction[name] = np.broadcast_to(angle, len(batch))
+    return batch.with_properties({**batch.properties, **direction})
+
+
+def _sky(batch: LightCurves, time_origin: float | None, threads: int) -> tuple[Ephemeris, Array]:
+    """Return the Earth's orbit, and each curve's time origin, ra and dec; NaN for no origin."""
+    known = batch.properties if len(batch) else {"ra": np.zeros(0), "dec": np.zeros(0)}
+    ra, dec = as_direction(known.get("ra"), known.get("dec"))
+    first, last = _time_range(batch, threads)
+    placed = np.isfinite(ra + dec + last)
+    origin = np.full(len(batch), np.nan)
+    origin[placed] = [origin_of(time, time_origin) for time in last[placed].tolist()]
+    dates = np.concatenate([first + origin, last + origin])[np.tile(placed, 2)]
+    return ephemeris(dates), np.column_stack([origin, ra, dec])
+
+
+def _time_range(batch: LightCurves, threads: int) -> tuple[Array, Array]:
+    time = np.append(np.where(batch.usable(threads), batch.time, np.nan), np.nan).astype(float)
+    starts, empty = batch.offsets[:-1], np.diff(batch.offsets) == 0
+    first, last = (
+        np.where(empty, np.nan, end.reduceat(time, starts)) for end in (np.fmin, np.fmax)
+    )
+    return first, last
+
+
+def _curve_columns(found: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    columns = {}
+    for name, values in found.items():
+        columns[name] = np.rint(values).astype(np.int64) if name.startswith("n_") else values
+        if (parameter := name.removesuffix("_high")) in PARAMETERS and parameter != name:
+            columns[f"{parameter}_err"] = (values - found[f"{parameter}_low"]) / 2
+        if name == "rising":
+            columns["anomalous"] = found["anomaly"] > core.ANOMALY_THRESHOLD
+    return columns
+
+
+def _band_table(found: dict[str, NDArray[Any]], batch: LightCurves, zero_point: float) -> Results:
     names = np.array([""]) if batch.band_names is None else batch.band_names
-    fluxes = {name: bands[name] for name in ("curve", "band", "source_flux", "blend_flux")}
-    return Fits(Results(table), Results(fluxes | {"band": names[bands["band"]]}), batch.is_mag)
+    counts = {name: found[name].astype(np.int64) for name in ("curve", "band", "n_points")}
+    source_mag = as_magnitude(found["source_flux"], zero_point)
+    source = np.where(np.isnan(source_mag), np.nan, found["source_flux"])
+    magnitudes = {
+        "source_mag": source_mag,
+        "source_mag_err": 2.5 / math.log(10) * found["source_flux_err"] / source,
+        "peak_mag": as_magnitude(found["peak_flux"], zero_point),
+        "peak_mag_low": as_magnitude(found["peak_flux_high"], zero_point),
+        "peak_mag_high": as_magnitude(found["peak_flux_low"], zero_point),
+    }
+    return Results(found | counts | {"band": names[counts["band"]]} | magnitudes)
+
+
+def _leading(bands: Results, curves: int) -> dict[str, NDArray[Any]]:
+    """Return, for each curve, the summary of the band that shows the event best."""
+    order = np.lexsort([bands["significance"], bands["curve"]])
+    best = order[np.diff(bands["curve"][order], append=curves) > 0]
+    names = bands["band"].astype(str)
+    columns = {"band": np.zeros(curves, names.dtype)}
+    columns["band"][bands["curve"][best]] = names[best]
+    return columns | spread_over(bands[best], curves, BAND_SUMMARY)
+
+
+def spread_over(bands: Results, curves: int, names: tuple[str, ...]) -> dict[str, NDArray[Any]]:
+    """Return some columns of at most one band a curve, with an entry for every curve."""
+    columns = np.full((len(names), curves), np.nan)
+    columns[:, bands["curve"]] = [bands[name] for name in names]
+    return dict(zip(names, columns, strict=True))

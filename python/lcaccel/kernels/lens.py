@@ -53,10 +53,10 @@ def magnification(
     >>> magnification([0.0], t0=0, t_E=20, u0=0, rho=2).round(4).tolist()
     [1.4142]
     """
-    days, peak = _days(time, "time"), _days(t0, "t0")
-    along, across = (days - peak) / _days(t_E, "t_E"), np.asarray(u0, np.float64)
+    days, peak = as_time(time, "time"), as_time(t0, "t0")
+    along, across = (days - peak) / as_time(t_E, "t_E"), np.asarray(u0, np.float64)
     if (pi_E_N != 0 or pi_E_E != 0) and days.size:
-        reference = float(peak if t0_par is None else _days(t0_par, "t0_par"))
+        reference = float(peak if t0_par is None else as_time(t0_par, "t0_par"))
         offsets = _solar_offsets(days, reference, ra, dec, time_origin)
         shift = offsets.conj() * complex(pi_E_N, pi_E_E)
         along, across = along + shift.real, across - shift.imag
@@ -68,7 +68,8 @@ def magnification(
     return core.disc_magnification(np.ravel(u), max(rho, _LEAST_RHO)).reshape(np.shape(u))
 
 
-def _days(values: Any, name: str) -> NDArray[np.float64]:
+def as_time(values: Any, name: str) -> NDArray[np.float64]:
+    """Return days as float64, and refuse a quantity that is no time."""
     if isinstance(values, float | int):
         return np.asarray(values, np.float64)
     unit = getattr(values, "unit", None)
@@ -85,6 +86,6 @@ def _solar_offsets(
     flat = np.ravel(days)
     first, last = np.fmin.reduce(flat, initial=reference), np.fmax.reduce(flat, initial=reference)
     origin = origin_of(last, time_origin)
-    table = ephemeris(first + origin, last + origin)
+    table = ephemeris(np.array([first, last]) + origin)
     offsets = core.solar_offsets(table, flat, reference, origin, float(ra), float(dec))
     return offsets.reshape(days.shape)

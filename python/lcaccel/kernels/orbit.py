@@ -50,8 +50,9 @@ def origin_of(last_time: float, time_origin: float | None = None) -> float:
     )
 
 
-def ephemeris(first: float, last: float) -> Ephemeris:
-    """Return a table that covers two Julian dates."""
+def ephemeris(dates: NDArray[np.float64]) -> Ephemeris:
+    """Return a table that covers some Julian dates."""
+    first, last = (dates.min(), dates.max()) if dates.size else (_FIRST_DATE, _FIRST_DATE)
     if not _FIRST_DATE <= first <= last < _LAST_DATE:
         raise InputError(
             f"the Earth's orbit is known from 1902 to 2097, which Julian dates {first:.0f} to "

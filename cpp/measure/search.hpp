@@ -1,0 +1,119 @@
+// The best lens of a model. The noise is measured about a lens, and the lens is fitted under that
+// noise, so the two take turns until they agree.
+#pragma once
+
+#include "measure/descent.hpp"
+#include "measure/starts.hpp"
+
+namespace lcaccel::measure {
+
+class Search {
+  public:
+    Residuals residuals;
+    Bins bins;
+    Frame frame;
+    Prior prior;
+    bool correlated = true;
+    std::vector<Lens> lenses;  // the starts, and then the distinct minima from the best on
+
+    void attach(const Photometry& curve, const float* weights) {
+        curve_ = &curve;
+        frame = {};
+        residuals.attach(curve, weights);
+    }
+
+    template <class Model>
+    Objective<Model> objective() const {
+        return {bins, frame, prior};
+    }
+
+    template <class Model>
+    Model model_of(const Lens& lens) const {
+        return model_at<Model>(Model::place(lens, frame), frame);
+    }
+
+    // Makes a lens of the model `Reference` the one that residuals, frame and bins follow.
+    template <class Reference>
+    void refer_to(const Lens& lens, double bin_width) {
+        constexpr double kLinearShare = 0.2;  // of u0, below which its parameter is linear
+        const double closest = std::hypot(lens.u0, lens.rho, 1e-6);
+        frame.time_unit = closest * lens.t_E;
+        frame.u_unit = kLinearShare * closest;
+        move_origin(lens.t0);
+        residuals.subtract(model_of<Reference>(lens), frame);
+        residuals.reweigh();
+        move_origin(residuals.centre_of_signal());
+        bins.build(*curve_, residuals, model_of<Reference>(lens), frame, bin_width, correlated);
+    }
+
+    // Descends from `lenses`, on bins that already exist.
+    template <class Model>
+    void run(std::vector<Mode<Model::kSize>>& modes) {
+        constexpr int kRounds = 4, kScouting = 10, kSteps = 60;
+        constexpr double kTolerance = 0.02, kAgreed = 1;
+        place<Model>(modes);
+        descend<Model>(modes, kScouting, 10 * kTolerance);
+        descend<Model>(modes, kSteps, kTolerance);
+        for (int round = 0; round < kRounds; ++round) {
+            refer_to<Model>(lenses[0], Model::kBinWidth);
+            place<Model>(modes);
+            const Model reference = model_at<Model>(modes[0].at, frame);
+            const double before = objective<Model>().template evaluate<0>(reference).first.value[0];
+            descend<Model>(modes, kSteps, kTolerance);
+            if (before - modes[0].cost < kAgreed) {
+                break;
+            }
+        }
+        // A lens that does not fit says less than its errors claim.
+        const double freedom =
+            std::max(static_cast<double>(bins.size()) -
+                         static_cast<double>(2 * bins.bands.size() + Model::kSize),
+                     1.0);
+        const double misfit = modes[0].chi2 / (freedom + std::sqrt(2 * freedom));
+        if (misfit > 1) {
+            bins.inflate(misfit);
+            descend<Model>(modes, kSteps, kTolerance);
+        }
+    }
+
+    template <class Model>
+    void place(std::vector<Mode<Model::kSize>>& modes) const {
+        modes.clear();
+        for (const Lens& lens : lenses) {
+            modes.push_back({Model::place(lens, frame)});
+        }
+    }
+
+  private:
+    void move_origin(double time) {
+        frame.origin = time;
+        if (frame.orbit != nullptr) {
+            frame.earth = frame.orbit->at(time);
+        }
+    }
+
+    // Keeps the best few.
+    template <class Model>
+    void descend(std::vector<Mode<Model::kSize>>& modes, int steps, double tolerance) {
+        constexpr size_t kKept = 4;
+        Descent<Model>::run(objective<Model>(), modes, steps, tolerance);
+        keep_distinct(modes);
+        if (std::is_same_v<Model, Parallax> && modes.size() > kKept) {
+            // The best on the lens's other side stays, however poor.
+            const auto mirror = std::ranges::find_if(
+                modes, [&](const auto& mode) { return mode.at[2] * modes[0].at[2] < 0; });
+            if (mirror != modes.end() && mirror - modes.begin() >= std::ptrdiff_t{kKept}) {
+                modes[kKept - 1] = *mirror;
+            }
+        }
+        modes.resize(std::min(modes.size(), kKept));
+        lenses.clear();
+        for (const auto& mode : modes) {
+            lenses.push_back(lens_in(model_at<Model>(mode.at, frame).lenses(), 0));
+        }
+    }
+
+    const Photometry* curve_ = nullptr;
+};
+
+}  // namespace lcaccel::measure
