@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from lcaccel.kernels.fit import magnification as magnification
     from lcaccel.kernels.periodogram import best_periods as best_periods
     from lcaccel.kernels.periodogram import periodogram as periodogram
+    from lcaccel.kernels.priors import LensPrior as LensPrior
     from lcaccel.plotting import plot as plot
     from lcaccel.results import Results as Results
 
@@ -44,6 +45,7 @@ _MODULES = {
     "kernels.features": ("features",),
     "kernels.fit": ("fit", "magnification"),
     "kernels.periodogram": ("best_periods", "periodogram"),
+    "kernels.priors": ("LensPrior",),
     "plotting": ("plot",),
     "results": ("Results",),
 }
