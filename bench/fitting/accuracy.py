@@ -4,6 +4,7 @@ python -m bench.fitting.accuracy [--tuning] [--count N] [PART ...]
 """
 
 import argparse
+import itertools
 
 import lcaccel
 import numpy as np
@@ -18,6 +19,7 @@ from bench.fitting.hosts import (
     objects,
     point_lens,
     real_curves,
+    unlike_the_prior,
 )
 
 HOSTS = ("OGLE", "MACHO", "ZTF", "simulated bulge")
@@ -27,9 +29,9 @@ def holds(fits, truth, name):
     return np.mean((fits[f"{name}_low"] <= truth[name]) & (truth[name] <= fits[f"{name}_high"]))
 
 
-def whole_events(name, count, tuning):
+def whole_events(name, count, tuning, draw=point_lens):
     rng = np.random.default_rng([1, tuning])
-    return accepted([point_lens(rng, draw_host(rng, name, tuning)) for _ in range(count)])
+    return accepted([draw(rng, draw_host(rng, name, tuning)) for _ in range(count)])
 
 
 def cut_events(name, count, tuning):
@@ -45,12 +47,13 @@ def cut_events(name, count, tuning):
 
 
 def time_scales(count, tuning):
-    for name in HOSTS:
-        curves, truth = whole_events(name, count, tuning)
+    for draw, name in itertools.product((point_lens, unlike_the_prior), HOSTS):
+        curves, truth = whole_events(name, count, tuning, draw)
         fits = lcaccel.fit(curves)
         off = np.abs(np.log10(fits["t_E"] / truth["t_E"]))
         print(
-            f"{name}, {len(curves)} events: t_E within 2x {np.mean(off < np.log10(2)):.1%}, "
+            f"{draw.__name__}, {name}, {len(curves)} events: "
+            f"t_E within 2x {np.mean(off < np.log10(2)):.1%}, "
             f"off tenfold {np.mean(off > 1):.2%}, "
             f"summed {fits['t_E'].sum() / truth['t_E'].sum():.3f}; intervals hold "
             + ", ".join(f"{key} {holds(fits, truth, key):.0%}" for key in ("t_E", "t0", "u0"))

@@ -124,6 +124,16 @@ def point_lens(rng, star):
     return lensed(rng, star, lens, 10 ** rng.uniform(-1, 0) if rng.random() < 0.7 else 1.0)
 
 
+def unlike_the_prior(rng, star):
+    """Draw t_E from 2 to 200 days, u0 from 0.01 and the source from 3%, all uniform in the log."""
+    lens = {
+        "t0": rng.uniform(star.time[0], star.time[-1]),
+        "t_E": 2 * 10 ** rng.uniform(0, 2),
+        "u0": 10 ** rng.uniform(-2, 0),
+    }
+    return lensed(rng, star, lens, 10 ** rng.uniform(-1.5, 0))
+
+
 def as_batch(stars):
     """Return magnitudes, as the surveys serve them."""
     curves = batch_of(list(stars))

@@ -37,7 +37,7 @@ class AnomalySearch {
         for (const Windows::Level& level : windows_.levels()) {
             search_windows(level);
         }
-        search_lone_points();
+        search_lone_points(lens);
         return best_;
     }
 
@@ -45,8 +45,6 @@ class AnomalySearch {
     static constexpr double kReach = 3;  // Einstein radii: few planets show further out
     // The most extreme window of the baseline is taken to be no more than this many sigma.
     static constexpr float kExtreme = 4;
-    // No photometry follows a large change of flux better than this share of it.
-    static constexpr float kLinearity = 0.003F;
 
     double time(size_t i) const { return curve_->time[line_->position(i)]; }
 
@@ -60,26 +58,18 @@ class AnomalySearch {
     }
 
     void put_in_order(const Residuals& residuals) {
-        float *miss = band_miss_.reserve(curve_->padded),
-              *height = band_height_.reserve(curve_->padded);
+        float* miss = band_miss_.reserve(curve_->padded);
         for (size_t b = 0; b < curve_->bands.size(); ++b) {
-            const BandState& state = residuals.bands[b];
-            const auto source = static_cast<float>(std::clamp(state.source, 0.0, 1e30));
-            for (size_t i = curve_->bands[b].begin; i < curve_->bands[b].end();
-                 i += kLanes<float>) {
-                const Floats w = load(&curve_->weight[i]) / state.scatter;
-                store(miss + i, load(&residuals.residual[i]) * w);
-                store(height + i, load(&residuals.excess[i]) * w * source);
+            const FluxBand& band = curve_->bands[b];
+            for (size_t i = band.begin; i < band.end(); i += kLanes<float>) {
+                store(miss + i, load(&residuals.residual[i]) * load(&curve_->weight[i]) /
+                                    residuals.bands[b].scatter);
             }
         }
-        const auto ordered = [&](const float* from, Buffer<float>& to) {
-            checkpoint(line_->size);
-            in_time_order(
-                *curve_, line_->order, [&](size_t i) { return load(from + i); },
-                to.reserve(line_->size + 1), spare_);
-        };
-        ordered(miss, miss_);
-        ordered(height, height_);
+        checkpoint(line_->size);
+        in_time_order(
+            *curve_, line_->order, [&](size_t i) { return load(miss + i); },
+            miss_.reserve(line_->size + 1), spare_);
     }
 
     struct Spread {
@@ -134,8 +124,7 @@ class AnomalySearch {
             }
             // The event may be watched more densely than the baseline, and a night's points agree.
             const float least = points + shared_variance(points, days, 0, night_variance_);
-            const float variance = std::max(measured + assumed * missing / count, least) +
-                                   square(kLinearity * points * height_[middle]);
+            const float variance = std::max(measured + assumed * missing / count, least);
             offer(std::abs(level.sums[window]) / std::sqrt(variance), from, to);
         };
         const float least_noise = std::sqrt(std::max(measured, static_cast<float>(half)));
@@ -147,16 +136,17 @@ class AnomalySearch {
     }
 
     // On a thin cadence a caustic can be one bright point. So can a cosmic ray, so the point must
-    // stand much higher than a run, and far above the baseline's worst.
-    void search_lone_points() {
+    // stand much higher than a run, and far above the baseline's worst, the more so outside the
+    // Einstein ring, where caustics are small.
+    void search_lone_points(const Lens& lens) {
         constexpr float kDoubt = 2.5;
         Spread baseline;
         baseline.add(miss_.data(), begin_);
         baseline.add(miss_.data() + end_, line_->size - end_);
-        const float variance = std::max(baseline.largest / square(kExtreme), 1.F);
+        const float noise = std::max(std::sqrt(baseline.largest) / kExtreme, 1.F);
         const auto examine = [&](size_t i) {
-            const float noise = std::sqrt(variance + square(kLinearity * height_[i]));
-            offer(miss_[i] / (kDoubt * noise), i, i + 1);
+            const double remoteness = std::max(std::abs(time(i) - lens.t0) / lens.t_E, 1.0);
+            offer(miss_[i] / static_cast<float>(kDoubt * remoteness * noise), i, i + 1);
         };
         for_vectors<float>(end_ - begin_, [&](size_t i, auto inside) {
             const float worth = static_cast<float>(best_.significance) * kDoubt;
@@ -177,7 +167,7 @@ class AnomalySearch {
     size_t begin_ = 0, end_ = 0;  // the points near the event
     Anomaly best_;
     Windows windows_;
-    Buffer<float> band_miss_, band_height_, miss_, height_, despiked_, spare_;
+    Buffer<float> band_miss_, miss_, despiked_, spare_;
 };
 
 }  // namespace lcaccel::measure

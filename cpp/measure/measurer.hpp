@@ -17,12 +17,12 @@ class Measurer : public LoadedCurve {
         const Lens point = search_.lenses[0];
         switch (options.model) {
             case LensModel::finite_source:
-                search_.refer_to<PointLens>(point, FiniteSource::kBinWidth);
+                search_.refer_to<PointLens>(point, FiniteSource::kBinWidth, true);
                 finite_source_starts(point, search_.lenses);
                 return extend(finite_source_, point, request);
             case LensModel::parallax:
                 search_.frame.orbit = orbit;
-                search_.refer_to<PointLens>(point, Parallax::kBinWidth);
+                search_.refer_to<PointLens>(point, Parallax::kBinWidth, true);
                 parallax_starts(point, search_.frame, search_.lenses);
                 return extend(parallax_, point, request);
             default: return finish(point_lens_, request);
@@ -94,7 +94,9 @@ class Measurer : public LoadedCurve {
 
     template <class Model>
     Measurement finish(Stage<Model>& stage, const DetailRequest* request) {
-        const Lens best = search_.lenses[0];
+        const Lens best = std::is_same_v<Model, PointLens>
+                              ? search_.lenses[0]
+                              : search_.plainest_near<Model>(stage.modes[0]);
         Posterior<Model>& posterior = stage.posterior;
         if (!posterior.sample(search_.objective<Model>(), stage.modes)) {
             return {};

@@ -63,7 +63,7 @@ class PointLens {
     static constexpr size_t kSize = 3;
     static constexpr Point<kSize, double> kLowest{-9, -12, -10}, kHighest{9, 12, 2.3};
     static constexpr std::array<size_t, 2> kLoose{2, 0};  // those that data may leave open
-    static constexpr double kBinWidth = 0.2;              // see Bins
+    static constexpr double kBinWidth = 0.28;             // see Bins
 
     static Point<kSize, double> place(const Lens& lens, const Frame& frame) {
         const double ahead = lens.t0 - frame.origin, across = std::abs(lens.u0) * lens.t_E;

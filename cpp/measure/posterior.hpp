@@ -116,9 +116,10 @@ class Posterior {
     }
 
   private:
-    static constexpr size_t kRound = 256, kBlock = 8;  // samples; a block fills any vector
-    // A median of this many independent samples is good to an eighth of a sigma.
-    static constexpr double kEnough = 100;
+    // Samples. A block fills any vector, and a posterior of one part needs only half a round.
+    static constexpr size_t kRound = 256, kBlock = 8;
+    // A median of this many independent samples is good to a seventh of a sigma.
+    static constexpr double kEnough = 80;
     // The t distribution's scale over the Gaussian's sigma, at which it wastes fewest samples.
     static constexpr double kScale = 0.9;
 
@@ -189,9 +190,10 @@ class Posterior {
         for (const Part& part : parts_) {
             total += part.share;
         }
+        const auto round = static_cast<double>(parts_.size() > 1 ? kRound : kRound / 2);
         for (size_t given = 0; Part& part : parts_) {
             so_far += part.share;
-            const auto blocks = static_cast<size_t>(std::lround(so_far / total * kRound / kBlock));
+            const auto blocks = static_cast<size_t>(std::lround(so_far / total * round / kBlock));
             part.samples = blocks * kBlock - std::exchange(given, blocks * kBlock);
             part.height *= static_cast<double>(part.samples);
         }

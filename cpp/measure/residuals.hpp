@@ -70,7 +70,8 @@ class Residuals {
     // Rescales each band's errors to its scatter. A point further than kFarthest from the reference
     // is given the error that puts it there: it can still draw a model that explains it, and hardly
     // moves one that does not.
-    void reweigh() {
+    // `trusting` stops halfway there, in the logarithm, for a reference that is known to be crude.
+    void reweigh(bool trusting) {
         constexpr float kFarthest = 3.5;
         for (size_t b = 0; b < bands.size(); ++b) {
             const FluxBand& band = curve_->bands[b];
@@ -88,7 +89,8 @@ class Residuals {
             state.spread = std::max(misses * kSigmaPerMeanAbsolute / state.scatter, 1.F);
             const float limit = kFarthest * state.spread * state.scatter;
             for (size_t i = 0; i < band.size; i += kLanes<float>) {
-                const Floats kept = limit / max(abs(miss(i)), splat(limit));
+                const Floats share = limit / max(abs(miss(i)), splat(limit));
+                const Floats kept = trusting ? sqrt(share) : share;
                 store(&weight[band.begin + i],
                       load(&curve_->weight[band.begin + i]) * kept / state.scatter);
             }

@@ -32,30 +32,37 @@ class Search {
         return model_at<Model>(Model::place(lens, frame), frame);
     }
 
-    // Makes a lens of the model `Reference` the one that residuals, frame and bins follow.
+    // Makes a lens of the model `Reference` the one that residuals, frame and bins follow. What
+    // a `crude` one misses may be signal, so it is not taken for outliers or correlated noise.
     template <class Reference>
-    void refer_to(const Lens& lens, double bin_width) {
+    void refer_to(const Lens& lens, double bin_width, bool crude = false) {
         constexpr double kLinearShare = 0.2;  // of u0, below which its parameter is linear
         const double closest = std::hypot(lens.u0, lens.rho, 1e-6);
         frame.time_unit = closest * lens.t_E;
         frame.u_unit = kLinearShare * closest;
         move_origin(lens.t0);
         residuals.subtract(model_of<Reference>(lens), frame);
-        residuals.reweigh();
+        residuals.reweigh(crude);
         move_origin(residuals.centre_of_signal());
-        bins.build(*curve_, residuals, model_of<Reference>(lens), frame, bin_width, correlated);
+        bins.build(*curve_, residuals, model_of<Reference>(lens), frame, bin_width,
+                   correlated && !crude);
     }
 
-    // Descends from `lenses`, on bins that already exist.
+    // Descends from `lenses`, on bins that already exist. The first start is the plainest, and is
+    // tried again once the noise is known.
     template <class Model>
     void run(std::vector<Mode<Model::kSize>>& modes) {
         constexpr int kRounds = 4, kScouting = 10, kSteps = 60;
         constexpr double kTolerance = 0.02, kAgreed = 1;
+        const Lens plainest = lenses[0];
         place<Model>(modes);
         descend<Model>(modes, kScouting, 10 * kTolerance);
         descend<Model>(modes, kSteps, kTolerance);
         for (int round = 0; round < kRounds; ++round) {
             refer_to<Model>(lenses[0], Model::kBinWidth);
+            if (round == 0 && !std::is_same_v<Model, PointLens>) {
+                lenses.push_back(plainest);
+            }
             place<Model>(modes);
             const Model reference = model_at<Model>(modes[0].at, frame);
             const double before = objective<Model>().template evaluate<0>(reference).first.value[0];
@@ -74,6 +81,47 @@ class Search {
             bins.inflate(misfit);
             descend<Model>(modes, kSteps, kTolerance);
         }
+    }
+
+    // Least squares against the points' own errors is what other programs report, and what a
+    // chi-square is compared with. Of the lenses within one sigma of `best`, this finds the one
+    // that does best by that measure, along the path of Levenberg's steps.
+    template <class Model>
+    Lens plainest_near(const Mode<Model::kSize>& best) {
+        constexpr size_t kSize = Model::kSize, kTrials = 16;
+        const Model centre = model_at<Model>(best.at, frame);
+        residuals.subtract(centre, frame);
+        plain_bins_.build(*curve_, residuals, centre, frame, Model::kBinWidth, false);
+        const Prior none;
+        const Objective<Model> plain{plain_bins_, frame, none};
+        const auto [slope, chi2] = plain.template evaluate<kSize>(centre);
+        const Cost<kSize> bowl = objective<Model>().template evaluate<kSize>(centre).first;
+        Lens chosen = lens_in(centre.lenses(), 0);
+        double least = chi2[0];
+        for (size_t first = 0; first < kTrials; first += kWidth) {
+            // From 0.05 to 1,000.
+            const Doubles damping =
+                exp((lane_numbers<double>() + static_cast<double>(first)) * 0.66 - 3);
+            Triangle<kSize> curvature = slope.curvature;
+            unroll<kSize * kSize>([&](size_t k) {
+                curvature[k / kSize][k % kSize] += damping * bowl.curvature[k / kSize][k % kSize];
+            });
+            Point<kSize> p = Factored<kSize, Doubles>(curvature, damping).solve(slope.downhill);
+            unroll<kSize>([&](size_t k) {
+                p[k] = clamp(p[k] + best.at[k], Model::kLowest[k], Model::kHighest[k]);
+            });
+            const Model trial(p, frame);
+            const Doubles rise = objective<Model>().template evaluate<0>(trial).first.value -
+                                 bowl.value,
+                          reached = plain.template evaluate<0>(trial).second;
+            for (size_t lane = 0; lane < kWidth; ++lane) {
+                if (rise[lane] < 1 && reached[lane] < least) {
+                    least = reached[lane];
+                    chosen = lens_in(trial.lenses(), lane);
+                }
+            }
+        }
+        return chosen;
     }
 
     template <class Model>
@@ -114,6 +162,7 @@ class Search {
     }
 
     const Photometry* curve_ = nullptr;
+    Bins plain_bins_;
 };
 
 }  // namespace lcaccel::measure

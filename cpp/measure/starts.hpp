@@ -35,8 +35,10 @@ inline void point_lens_starts(const Lens& quick, const Frame& frame, std::vector
 // Sources that the lens misses, grazes and crosses, each as wide in time as the point lens's peak.
 inline void finite_source_starts(const Lens& point, std::vector<Lens>& starts) {
     starts.clear();
-    // u0 / rho, and rho over the point lens's u0, which give about the same height.
-    for (const auto& [impact, size] : {std::pair{4.0, 0.25}, {1.2, 0.9}, {0.8, 1.6}, {0.3, 2.0}}) {
+    // u0 / rho, and rho over the point lens's u0. Most of these give about the same height.
+    constexpr std::array<std::pair<double, double>, 8> kShapes{
+        {{4, 0.25}, {1.5, 0.7}, {1.1, 1.2}, {0.85, 1.5}, {0.6, 1.8}, {0.3, 2}, {0.7, 3}, {0.3, 5}}};
+    for (const auto& [impact, size] : kShapes) {
         const double rho = size * point.u0;
         starts.push_back({point.t0, point.t_E, impact * rho, rho});
     }

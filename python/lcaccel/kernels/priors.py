@@ -33,11 +33,11 @@ class LensPrior:
     Examples
     --------
     >>> LensPrior(t_E=60).t_E_dex
-    0.4
+    0.5
     """
 
     t_E: float | None = 22.0
-    t_E_dex: float = 0.4
+    t_E_dex: float = 0.5
     geometric: bool = True
     source_below_baseline: bool = True
 
