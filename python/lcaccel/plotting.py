@@ -1,50 +1,56 @@
-"""One light curve with its bands, its point-lens fit and the residuals."""
+"""One light curve with its bands, its fit and the residuals, in Matplotlib."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcaccel.curves import LightCurves
-from lcaccel.errors import InputError, require
+from lcaccel.errors import require
 from lcaccel.io.tables.convert import as_curves
-from lcaccel.io.usable import without_unusable
 from lcaccel.kernels.fit import fit as fit_lens
-from lcaccel.kernels.fitted import Fits
+from lcaccel.kernels.fitted import Array, Fits
+from lcaccel.sketch import COLOURS, Series, Sketch, View, one_curve, sketch, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SIZE = (10.0, 3.6)
+SIZE = (10.0, 3.8)
 
-# Okabe and Ito's colours, which people with colour blindness can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^vD"
 _BANDS_IN_LEGEND = 14
 _POINTS_WITH_BARS = 20_000
-_MODEL_POINTS = 400
+_SYMBOLS = {
+    "t0": "t_0",
+    "t_E": r"t_\mathrm{E}",
+    "u0": "u_0",
+    "rho": r"\rho",
+    "pi_E_N": r"\pi_\mathrm{E,N}",
+    "pi_E_E": r"\pi_\mathrm{E,E}",
+}
 
 
 def plot(
     curves: Any,
     which: Any = None,
     *,
-    fit: bool = True,
+    fit: bool | dict[str, Any] = True,
     figure: "Figure | None" = None,
     **column_overrides: Any,
 ) -> "Figure":
-    """Draw a light curve with its bands, its point-lens fit and the residuals.
+    """Draw a light curve with its bands, its fit and the residuals.
 
-    The left panels show the whole curve, and the right ones the time around the fitted peak.
-    Values are in the input's units, with brighter upwards. Unusable points are left out.
+    The left panels show the whole curve, and the right ones the time around the peak, with the
+    forecast for an event in progress. The line is the posterior's median and the shading its
+    central 68%. Crosses mark outliers, and a dashed line an anomaly. Values are in the input's
+    units, with brighter upwards. Unusable points are left out.
 
     Parameters
     ----------
     curves : LightCurves or any container that `classify` takes
     which : id, optional
         The curve's id, as in the ``id`` column of results. Needed if there are several curves.
-    fit : bool
-        False draws the points alone. So does a curve that is too short to fit.
+    fit : bool or dict
+        False draws the points alone, as does a curve that is too short to fit. A dict holds
+        keywords of `lcaccel.fit`, such as ``{"model": "parallax"}``.
     figure : matplotlib.figure.Figure, optional
         An empty figure to draw on. The default is a new one of pyplot's.
     **column_overrides : str
@@ -58,116 +64,105 @@ def plot(
     >>> len(figure.axes)
     4
     """
-    curve = without_unusable(_choose(as_curves(curves, **column_overrides), which))
-    fits = fit_lens(curve, threads=1) if fit else None
-    fits = fits if fits is not None and np.isfinite(fits["t0"][0]) else None
+    curve = one_curve(as_curves(curves, **column_overrides), which)
+    options = fit if isinstance(fit, dict) else {}
+    fits = None if fit is False else fit_lens(curve, **options, draws=True, threads=1)
+    picture = sketch(curve, fits)
     if figure is None:
         figure = require("matplotlib.pyplot", extra="plot").figure(figsize=SIZE)
 
-    time = curve.time.astype(np.float64)
-    epoch = 10_000 * (time.min() // 10_000) if time.size and time.min() > 1e6 else 0.0
-    whole = (time.min(), time.max()) if time.size else (0.0, 1.0)
-    views = [whole] if fits is None else [whole, _around_peak(fits, time)]
+    panels = len(picture.views)
     right = 0.985 if curve.band is None else 0.885
     grid = figure.subplots(
-        len(views),
-        len(views),
+        panels,
+        panels,
         sharex="col",
         squeeze=False,
-        height_ratios=[3, 1][: len(views)],
-        gridspec_kw={"left": 0.08, "right": right, "top": 0.9, "bottom": 0.135, "hspace": 0.06},
+        height_ratios=[3, 1][:panels],
+        gridspec_kw={"left": 0.08, "right": right, "top": 0.85, "bottom": 0.13, "hspace": 0.06},
     )
-    for column, view in zip(grid.T, views, strict=True):
-        handles = _draw(column, curve, fits, view, epoch)
-        column[-1].set_xlabel(f"time \N{MINUS SIGN} {epoch:.0f} (days)" if epoch else "time (days)")
+    for column, view in zip(grid.T, picture.views, strict=True):
+        marks = _draw(column, picture, view, curve.is_mag)
+        column[-1].set_xlabel(picture.time_label)
     grid[0, 0].set_ylabel("magnitude" if curve.is_mag else "flux")
     if curve.has_ids:
         grid[0, 0].set_title(f"{curve.ids[0]!s:.50}", loc="left", fontsize=10, parse_math=False)
-    if fits is not None:
+    if fits is not None and panels > 1:
         grid[1, 0].set_ylabel("residual")
-        t0, t_E, u0 = (fits[name][0] for name in ("t0", "t_E", "u0"))
-        summary = f"t0 = {t0:.2f}    tE = {t_E:.3g} d    u0 = {u0:.3g}"
-        grid[0, 1].set_title(summary, loc="right", fontsize=10)
-    if shown := [entry for entry in handles.items() if entry[0]][:_BANDS_IN_LEGEND]:
-        names, marks = zip(*shown, strict=True)
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0.1}
-        legend = grid[0, -1].legend(
-            marks, ["band"] * len(names), fontsize=8, frameon=False, **place
-        )
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set(text=name[:12], parse_math=False)
+        grid[0, 1].set_title(_summary(fits), loc="right", fontsize=9)
+    _add_legend(grid[0, -1], marks)
     return figure
 
 
-def _choose(curves: LightCurves, which: Any) -> LightCurves:
-    if which is None:
-        if len(curves) != 1:
-            raise InputError(f"there are {len(curves)} curves; give the id of the one to draw")
-        return curves
-    rows = np.flatnonzero(curves.ids.astype(str) == str(which))
-    if not len(rows):
-        raise InputError(f"no curve has the id {which!r}; the ids start {curves.ids[:3].tolist()}")
-    return curves[rows[:1]]
+def _summary(fits: Fits) -> str:
+    row, parts = fits.table[0], []
+    for name in filter(row.__contains__, _SYMBOLS):
+        value, above, below = with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"])
+        unit = " d" if name == "t_E" else ""
+        errors = f"^{{{above}}}_{{{below}}}" if above else ""
+        parts.append(f"${_SYMBOLS[name]} = {value}{errors}${unit}")
+    if "delta_chi2" in row:
+        parts.append(rf"$\Delta\chi^2$ = {row['delta_chi2']:.0f}")
+    if row["rising"] > 0.01:
+        parts.append(f"rising {row['rising']:.0%}")
+    if row["anomalous"]:
+        parts.append(rf"anomaly {row['anomaly']:.0f}$\sigma$")
+    return "\n".join(filter(None, ("    ".join(parts[:3]), "    ".join(parts[3:]))))
 
 
-def _around_peak(fits: Fits, time: NDArray[np.float64]) -> tuple[float, float]:
-    """Return the stretch in which the lens matters, widened until it holds some points."""
-    t0, t_E, u0 = (float(fits[name][0]) for name in ("t0", "t_E", "u0"))
-    centre = float(np.clip(t0, time.min(), time.max()))
-    nearest = np.sort(np.abs(time - centre))[:10][-1]
-    reach = max(t_E * min(2.5, 30 * abs(u0) + 0.1) * max(1.0, abs(u0)), 1.05 * nearest)
-    return max(centre - reach, time.min()), min(centre + reach, time.max())
+def _add_legend(axes: Any, marks: dict[str, Any]) -> None:
+    names = [name for name in marks if name][:_BANDS_IN_LEGEND]
+    if not names:
+        return
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0.1}
+    handles = [marks[name] for name in names]
+    legend = axes.legend(handles, ["band"] * len(names), fontsize=8, frameon=False, **place)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name[:12], parse_math=False)
 
 
-def _draw(
-    axes: Any, curve: LightCurves, fits: Fits | None, view: tuple[float, float], epoch: float
-) -> dict[str, Any]:
+def _draw(axes: Any, picture: Sketch, view: View, is_mag: bool) -> dict[str, Any]:
     """Draw one stretch of time on a column of axes, and return each band's mark."""
-    time, value, error = curve.time.astype(np.float64), curve.value, curve.error
-    inside = (time >= view[0]) & (time <= view[1])
-    codes = np.zeros(len(time), np.uint16) if curve.band is None else curve.band
-    counts = np.bincount(codes)
-    margin = 0.02 * (view[1] - view[0]) or 1.0
-    smooth = np.linspace(view[0] - margin, view[1] + margin, _MODEL_POINTS)
-    if fits is not None:
-        width = fits["t_E"][0] * max(abs(fits["u0"][0]), 1e-4)
-        smooth = np.union1d(smooth, fits["t0"][0] + width * np.sinh(np.linspace(-7, 7, 201)))
-
     marks = {}
-    shown: list[list[NDArray[Any]]] = [[] for _ in axes]
-    for rank, code in enumerate(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]):
-        name = "" if curve.band_names is None else str(curve.band_names[code])
-        rows = inside & (codes == code)
-        colour = _COLOURS[rank % len(_COLOURS)]
-        marker = _MARKERS[rank // len(_COLOURS) % len(_MARKERS)]
-        series = [value[rows]]
-        if fits is not None:
-            series.append(value[rows] - fits.model(0, time[rows], name))
-            # A band's fluxes say nothing about times far from its points.
-            own = time[codes == code]
-            x = smooth[(smooth >= own.min() - margin) & (smooth <= own.max() + margin)]
-            line = "black" if np.count_nonzero(counts) == 1 else colour
-            axes[0].plot(x - epoch, fits.model(0, x, name), color=line, lw=1, zorder=3)
-        for ax, y, seen in zip(axes, series, shown, strict=True):
-            x = time[rows] - epoch
-            if error is not None and len(time) <= _POINTS_WITH_BARS:
-                # One broken line draws much faster than a collection of bars.
-                bars = np.column_stack([y - error[rows], y + error[rows], np.full(len(y), np.nan)])
-                ax.plot(np.repeat(x, 3), bars.ravel(), color=colour, lw=0.6, alpha=0.4)
-            (marks[name],) = ax.plot(x, y, marker, color=colour, ms=3, mew=0)
-            seen.append(y[np.isfinite(y)])
+    ranges = [picture.value_range(view, residual=residual) for residual in (False, True)]
+    with_bars = sum(len(series.time) for series in picture.series) <= _POINTS_WITH_BARS
+    for rank, series in enumerate(picture.series):
+        marker = _MARKERS[rank // len(COLOURS) % len(_MARKERS)]
+        rows = (series.time >= view.first) & (series.time <= view.last)
+        time = series.time[rows] - picture.epoch
+        for ax, values, limits in zip(axes, (series.value, series.residual), ranges, strict=False):
+            y, outlier = values[rows], series.outlier[rows]
+            if series.error is not None and with_bars:
+                _draw_bars(ax, time, y, series.error[rows], series.colour)
+            (marks[series.name],) = ax.plot(time, y, marker, color=series.colour, ms=3, mew=0)
+            if outlier.any():  # One beyond the axis is marked at its edge.
+                where = time[outlier], y[outlier].clip(*limits)
+                ax.scatter(*where, 30, "black", marker="x", lw=0.8, zorder=4, clip_on=False)
+        if len(axes) > 1:
+            _draw_fit(axes[0], series, picture)
 
-    for ax, seen in zip(axes, shown, strict=True):
-        # The points set the scale: neither a huge error bar nor an unobserved peak should.
-        values = np.concatenate([*seen, []])
-        low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
-        pad = 0.08 * (high - low) or 0.1 * abs(high) or 0.1
-        ax.set_ylim((high + pad, low - pad) if curve.is_mag else (low - pad, high + pad))
-        ax.set_xlim(view[0] - epoch - margin, view[1] - epoch + margin)
+    for ax, residual, (low, high) in zip(axes, (False, True), ranges, strict=False):
+        ax.set_ylim((high, low) if is_mag else (low, high))
+        ax.set_xlim(*(end - picture.epoch for end in view.padded()))
         ax.ticklabel_format(useOffset=False)
-        ax.locator_params(nbins=5 if ax is axes[0] else 3, axis="y")
+        ax.locator_params(nbins=3 if residual else 5, axis="y")
         ax.locator_params(nbins=6, axis="x")
         ax.tick_params(labelsize=9)
-    if fits is not None:
-        axes[1].axhline(0, color="black", lw=0.8)
+        if residual:
+            ax.axhline(0, color="black", lw=0.8)
+        if picture.anomaly_time is not None:
+            ax.axvline(picture.anomaly_time - picture.epoch, color="crimson", lw=0.7, ls="--")
     return marks
+
+
+def _draw_bars(ax: Any, time: Array, y: Array, error: Array, colour: str) -> None:
+    # One broken line draws much faster than a collection of bars.
+    bars = np.column_stack([y - error, y + error, np.full(len(y), np.nan)])
+    ax.plot(np.repeat(time, 3), bars.ravel(), color=colour, lw=0.6, alpha=0.4)
+
+
+def _draw_fit(ax: Any, series: Series, picture: Sketch) -> None:
+    time = series.fit_time - picture.epoch
+    colour = "black" if len(picture.series) == 1 else series.colour
+    ax.fill_between(time, series.fit.low, series.fit.high, color=colour, alpha=0.15, lw=0)
+    ax.plot(time, series.fit.value, color=colour, lw=1, zorder=3)

@@ -29,6 +29,15 @@ def test_it_draws_each_band_with_its_fit_and_residuals():
     assert max(abs(line.get_ydata()).max() for line in marks(residuals)) < 1e-3
 
 
+def test_a_rise_is_forecast_and_an_outlier_marked():
+    mag = MAG + np.random.default_rng(0).normal(0, 0.005, 200) - (np.arange(200) == 20)
+    figure = lcaccel.plot({"time": TIME[:97], "mag": mag[:97], "error": 0.005}, figure=Figure())
+    whole, zoom, *_ = figure.axes
+    assert zoom.get_xlim()[1] > 9200
+    assert "rising 100%" in zoom.get_title("right")
+    assert whole.collections[0].get_offsets()[:, 0].tolist() == [TIME[20] - 2450000]
+
+
 def test_a_curve_is_chosen_by_id_and_its_name_stays_text():
     curves = LightCurves(TIME, flux=[MAG, -MAG], ids=["a", r"$\oops$"], band=r"_$\oops$")
     figure = lcaccel.plot(curves, r"$\oops$", fit=False, figure=Figure())

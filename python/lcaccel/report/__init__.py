@@ -1,5 +1,6 @@
 """A self-contained web page on which to vet candidates or bursts by eye."""
 
-from lcaccel.report.ranking import write_report
+from lcaccel.report.files import report_on_file
+from lcaccel.report.writing import write_report
 
-__all__ = ["write_report"]
+__all__ = ["report_on_file", "write_report"]

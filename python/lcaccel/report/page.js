@@ -7,26 +7,31 @@ const items = () => [...table.tBodies];
 const storageKey = `lcaccel ${document.body.dataset.key}`;
 let current = items()[0];
 let decisions = {};
+let notes = {};
 let unsaved = false;
 
 try {
   decisions = JSON.parse(localStorage.getItem(storageKey)) ?? {};
+  notes = JSON.parse(localStorage.getItem(`${storageKey} notes`)) ?? {};
 } catch {
-  // The browser keeps nothing for this page; decide() notices, and guards the tab instead.
+  // The browser keeps nothing for this page; save() notices, and guards the tab instead.
 }
 
 const decisionOf = (item) => decisions[item.dataset.row] ?? "undecided";
+const noteOf = (item) => notes[item.dataset.row] ?? "";
 
 function refresh() {
   const words = byId("search").value.trim().toLowerCase();
   const least = Number(byId("least").value);
   const allows = (id, value) => ["", value].includes(byId(id).value);
-  const texts = (item) => [...item.rows[0].querySelectorAll("td:not(.number)")];
+  const cells = (item) => [...item.rows[0].querySelectorAll("td:not(.number)")];
+  const texts = (item) => [...cells(item).map((cell) => cell.textContent), noteOf(item)];
   for (const item of items()) {
     item.dataset.decision = decisionOf(item);
     item.classList.toggle("current", item === current);
     item.hidden = !(
-      texts(item).some((cell) => cell.textContent.toLowerCase().includes(words)) &&
+      texts(item).some((text) => text.toLowerCase().includes(words)) &&
+      ["", ...item.dataset.groups.split(" ")].includes(byId("group").value) &&
       Number(item.dataset.probability) >= least &&
       allows("verdict", item.dataset.verdict) &&
       allows("decision", decisionOf(item))
@@ -41,13 +46,24 @@ function refresh() {
   byId("plain").disabled = byId("sheet").disabled = count("accepted") === 0;
 }
 
-function decide(item, decision) {
-  decisions[item.dataset.row] = decision;
+function save() {
   try {
     localStorage.setItem(storageKey, JSON.stringify(decisions));
+    localStorage.setItem(`${storageKey} notes`, JSON.stringify(notes));
   } catch {
     unsaved = true;
   }
+}
+
+function decide(item, decision) {
+  decisions[item.dataset.row] = decision;
+  save();
+}
+
+// As in every CSV file of results, an apostrophe keeps a spreadsheet from running text as a formula.
+function withCell(line, text) {
+  const safe = /^(\s*[=+\-@]|['\t\r])/.test(text) ? `'${text}` : text;
+  return `${line.slice(0, -1)},"${safe.replaceAll('"', '""')}"\n`;
 }
 
 function move(step) {
@@ -70,8 +86,8 @@ function download(kind) {
   const [header, ...lines] = exported[kind];
   const accepted = items().filter((item) => decisionOf(item) === "accepted");
   // The byte-order mark tells a spreadsheet that the text is UTF-8.
-  const parts = [kind === "sheet" ? "\ufeff" : "", header];
-  parts.push(...accepted.map((item) => lines[item.dataset.row]));
+  const parts = [kind === "sheet" ? "\ufeff" : "", withCell(header, table.dataset.noteColumn)];
+  parts.push(...accepted.map((item) => withCell(lines[item.dataset.row], noteOf(item))));
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob(parts, { type: "text/csv" }));
   link.download = "accepted.csv";
@@ -92,8 +108,16 @@ table.addEventListener("click", ({ target }) => {
   }
 });
 
+table.addEventListener("input", ({ target }) => {
+  if (target.matches("textarea")) {
+    notes[target.closest("tbody").dataset.row] = target.value;
+    save();
+  }
+});
+
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) {
+  const typing = event.target.matches("input, select, textarea");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) {
     return;
   }
   const decision = { a: "accepted", r: "rejected" }[event.key];
@@ -109,5 +133,8 @@ document.querySelector("nav").addEventListener("input", refresh);
 window.addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 for (const kind of Object.keys(exported)) {
   byId(kind).addEventListener("click", () => download(kind));
+}
+for (const item of items()) {
+  item.querySelector("textarea").value = noteOf(item);
 }
 refresh();

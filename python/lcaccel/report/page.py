@@ -1,107 +1,128 @@
-"""The report's HTML. Whatever comes from the data is escaped, and only our own script may run."""
+"""The report's HTML. Whatever comes from the data is escaped, and only our own scripts may run."""
 
 import base64
 import hashlib
-import html
 import importlib.resources
-import json
 from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lcaccel._version import __version__
+from lcaccel.errors import require
+from lcaccel.report.rank import GROUPS, holds_bursts, urgencies
 from lcaccel.results import Results, format_cell
 from lcaccel.results.files import csv_lines
+from lcaccel.sketch import with_interval
 
-_DECISIONS = ("undecided", "accepted", "rejected")
+MARK = '<meta name="generator" content="lcaccel">'
+
+# The exports have them, but they would crowd out what a person decides by.
+_UNSHOWN = ("spread", "ongoing", "anomalous", "anomaly_time", "status", "n_dropped")
+_DECIMALS = {"ra": 5, "dec": 5, "rising": 2, "anomaly": 1}
+_BOKEH = ["bokeh", "bokeh-api"]
+_ENDS = ("_low", "_high")
 
 
-def render(rows: Results, pictures: Iterable[bytes], title: str, summary: str) -> Iterator[str]:
-    """Yield the page in parts, given its rows in order of rank and a PNG for each."""
-    files = importlib.resources.files("lcaccel.report")
-    script, style = (files.joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
-    policy = (
-        f"default-src 'none'; img-src data:; script-src '{_hash(script)}'; "
-        f"style-src '{_hash(style)}'"
-    )
+class Cell(NamedTuple):
+    """A value, the errors above and below it if it has any, and its place in its column's order."""
+
+    text: str
+    above: str
+    below: str
+    place: int
+
+
+class Column(NamedTuple):
+    """A column of the table."""
+
+    name: str
+    is_number: bool
+    cells: list[Cell]
+
+
+def render(rows: Results, pictures: Iterable[Any], title: str, summary: str) -> Iterator[str]:
+    """Yield the page in parts, given its rows in order and a picture of each."""
+    bursts = holds_bursts(rows)
+    scripts = [_own_file("page.js")]
+    if not bursts and len(rows):
+        scripts += [*_plotting_library(), _own_file("plots.js")]
     table = rows.to_arrow()
     exports = {"plain": csv_lines(table), "sheet": csv_lines(table, ids_as_text=True)}
-    made_by = f"lcaccel {rows.meta.get('version', __version__)}"
-    made_by += f", model {rows.meta['model']}" if "model" in rows.meta else ""
-    verdicts = sorted(set(rows["verdict"].tolist())) if "verdict" in rows else []
-    names = [name for name in rows.columns if rows[name].ndim == 1]
-    headings = "".join(
-        f'<th scope="col"{_align(rows, name)}><button>{html.escape(name)}</button></th>'
-        for name in names
+    member = {name: ~np.isnan(score) for name, score in urgencies(rows).items()}
+    groups = [name for name in GROUPS[:-1] if name in member]
+    jinja = require("jinja2", extra="plot")
+    environment = jinja.Environment(
+        autoescape=True, trim_blocks=True, undefined=jinja.StrictUndefined
     )
-    yield f"""<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="generator" content="lcaccel">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{policy}">
-<title>{html.escape(title)}</title>
-<style>{style}</style>
-<body data-key="{_hash("".join(exports["plain"]))}">
-<header>
-<h1>{html.escape(title)}</h1>
-<p>{html.escape(summary)}. Made by {html.escape(made_by)}.
-Keys: <kbd>j</kbd> next, <kbd>k</kbd> previous, <kbd>a</kbd> accept, <kbd>r</kbd> reject.</p>
-</header>
-<nav>
-<label>Search <input id="search" type="search"></label>
-<label>Probability from <input id="least" type="number" min="0" max="1" step="0.05"></label>
-<label{" hidden" * (not verdicts)}>Verdict {_select("verdict", verdicts)}</label>
-<label>Decision {_select("decision", _DECISIONS)}</label>
-<output id="counts"></output>
-<button id="plain">Export accepted</button>
-<button id="sheet" title="Puts an apostrophe before each id, so that none is rounded"
->For a spreadsheet</button>
-</nav>
-<table>
-<thead><tr><th scope="col" class="number" aria-sort="ascending"><button>rank</button></th>
-{headings}</tr></thead>
-"""
-    places = {name: _places(rows, name) for name in names}
-    for row, picture in enumerate(pictures):
-        cells = "".join(
-            f'<td data-place="{places[name][row]}"{_align(rows, name)}>'
-            f"{html.escape(format_cell(name, rows[name][row : row + 1].tolist()[0]))}</td>"
-            for name in names
-        )
-        verdict = html.escape(rows["verdict"][row]) if verdicts else ""
-        yield f"""<tbody data-row="{row}" data-probability="{rows["probability"][row]!s}"
-data-verdict="{verdict}">
-<tr><td data-place="{row}" class="number">{row + 1}</td>{cells}</tr>
-<tr><td colspan="{len(names) + 1}"><div class="picture">
-<img alt="Plot of row {row + 1}" src="data:image/png;base64,{base64.b64encode(picture).decode()}">
-<div><button value="accepted">Accept</button><button value="rejected">Reject</button></div>
-</div></td></tr>
-</tbody>
-"""
-    data = json.dumps(exports).replace("<", "\\u003c")
-    yield f"""</table>
-<script id="exports" type="application/json">{data}</script>
-<script>{script}</script>
-</html>
-"""
+    parts: Iterator[str] = environment.from_string(_own_file("page.html")).generate(
+        mark=MARK,
+        title=title,
+        summary=summary,
+        meta={"version": __version__, **rows.meta},
+        style=_own_file("page.css"),
+        scripts=scripts,
+        hashes=" ".join(f"'{_hash(script)}'" for script in scripts),
+        key=_hash("".join(exports["plain"])),
+        columns=[_column(rows, name) for name in _shown_names(rows)],
+        probabilities=[str(value) for value in rows["probability"]],
+        verdicts=rows["verdict"].tolist() if "verdict" in rows else [],
+        groups=groups,
+        groups_of=[[name for name in groups if member[name][row]] for row in range(len(rows))],
+        note_column="vetting_note" if "note" in rows else "note",
+        bursts=bursts,
+        pictures=pictures,
+        exports=exports,
+    )
+    return parts
+
+
+def _own_file(name: str) -> str:
+    return importlib.resources.files("lcaccel.report").joinpath(name).read_text("utf-8")
+
+
+def _plotting_library() -> list[str]:
+    resources = require("bokeh.resources", extra="plot").Resources
+    return list(resources("inline", components=_BOKEH).js_raw[: len(_BOKEH)])
 
 
 def _hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def _align(rows: Results, name: str) -> str:
-    return ' class="number"' * (rows[name].dtype.kind in "iuf" and name != "id")
+def _shown_names(rows: Results) -> list[str]:
+    merged = {name + end for name in rows.columns if _has_interval(rows, name) for end in _ENDS}
+    hidden = merged if holds_bursts(rows) else merged | set(_UNSHOWN)
+    return [name for name in rows.columns if rows[name].ndim == 1 and name not in hidden]
 
 
-def _select(name: str, choices: Iterable[str]) -> str:
-    options = "".join(f"<option>{html.escape(choice)}</option>" for choice in choices)
-    return f'<select id="{name}"><option value="">any</option>{options}</select>'
+def _has_interval(rows: Results, name: str) -> bool:
+    names = [name, *(name + end for end in _ENDS)]
+    return all(own in rows and rows[own].dtype.kind == "f" for own in names)
 
 
-def _places(rows: Results, name: str) -> list[int]:
+def _column(rows: Results, name: str) -> Column:
+    values = rows[name]
+    if name == "other_class" and "verdict" in rows:
+        # It says what the object would be if it were no event, which misleads beside one that is.
+        name, values = "if no event", np.where(rows["verdict"] == "microlensing", "", values)
+    if _has_interval(rows, name):
+        ends = (rows[name + end].tolist() for end in _ENDS)
+        texts = list(map(with_interval, values.tolist(), *ends))
+    else:
+        texts = [(_text(name, value), "", "") for value in values.tolist()]
+    cells = [Cell(*text, place) for text, place in zip(texts, _places(values), strict=True)]
+    return Column(name, values.dtype.kind in "iuf" and name != "id", cells)
+
+
+def _text(name: str, value: object) -> str:
+    if isinstance(value, float) and name in _DECIMALS:
+        return f"{value:.{_DECIMALS[name]}f}"
+    return format_cell(name, value)
+
+
+def _places(values: Any) -> list[int]:
     """Return each row's place in a column's order, or -1 for NaN. JavaScript would round ids."""
-    column = rows[name].astype(str) if rows[name].dtype.kind == "O" else rows[name]
+    column = values.astype(str) if values.dtype.kind == "O" else values
     places = np.unique(column, return_inverse=True)[1]
     return [int(place) for place in np.where(column == column, places, -1)]
