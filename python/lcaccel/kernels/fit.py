@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,14 @@ from lcaccel.threads import thread_count
 
 _DEFAULT_OPTIONS = native_options()
 # What the table repeats from each curve's leading band.
-BAND_SUMMARY = (
-    *("source_mag", "source_mag_err", "blend_fraction", "blend_fraction_err"),
-    *("peak_mag", "peak_mag_low", "peak_mag_high", "peak_flux", "peak_flux_low", "peak_flux_high"),
+_BAND_COLUMNS: tuple[str, ...] = (
+    "source_mag",
+    "source_mag_err",
+    "blend_fraction",
+    "blend_fraction_err",
 )
+_BAND_COLUMNS += ("source_flux", "source_flux_err")
+_PEAK_COLUMNS = tuple(f"peak_{of}{end}" for of in ("mag", "flux") for end in ("", "_low", "_high"))
 
 
 def measure_rows(curves: LightCurves, rows: NDArray[Any], threads: int) -> dict[str, NDArray[Any]]:
@@ -110,6 +115,17 @@ def fit(
     return Fits(Results(columns, meta), bands, batch.is_mag, outliers, drawn and Draws(*drawn))
 
 
+def fit_table(curves: LightCurves, /, *, bands: Sequence[str] = (), **options: Any) -> Results:
+    """Return `fit`'s table, with the source and the blend of each of some bands in more columns."""
+    fits = fit(curves, **options)
+    columns = {name: fits[name] for name in fits.table.columns}
+    for band in bands:
+        own = fits.bands[fits.bands["band"].astype(str) == band]
+        spread = _spread_over(own, len(fits), _BAND_COLUMNS)
+        columns |= {f"{name}_{band}": values for name, values in spread.items()}
+    return Results(columns, fits.table.meta)
+
+
 def _named(columns: tuple[list[str], Array]) -> dict[str, NDArray[Any]]:
     return dict(zip(*columns, strict=True))
 
@@ -190,10 +206,10 @@ def _leading(bands: Results, curves: int) -> dict[str, NDArray[Any]]:
     names = bands["band"].astype(str)
     columns = {"band": np.zeros(curves, names.dtype)}
     columns["band"][bands["curve"][best]] = names[best]
-    return columns | spread_over(bands[best], curves, BAND_SUMMARY)
+    return columns | _spread_over(bands[best], curves, _BAND_COLUMNS + _PEAK_COLUMNS)
 
 
-def spread_over(bands: Results, curves: int, names: tuple[str, ...]) -> dict[str, NDArray[Any]]:
+def _spread_over(bands: Results, curves: int, names: tuple[str, ...]) -> dict[str, NDArray[Any]]:
     """Return some columns of at most one band a curve, with an entry for every curve."""
     columns = np.full((len(names), curves), np.nan)
     columns[:, bands["curve"]] = [bands[name] for name in names]
