@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lcaccel.classification import expected_events as expected_events
     from lcaccel.curves import LightCurves as LightCurves
     from lcaccel.errors import InputError as InputError
+    from lcaccel.export import export_event as export_event
     from lcaccel.io.files.reading import read as read
     from lcaccel.kernels.clip import clip_isolated as clip_isolated
     from lcaccel.kernels.clip import sigma_clip as sigma_clip
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from lcaccel.kernels.periodogram import periodogram as periodogram
     from lcaccel.kernels.priors import LensPrior as LensPrior
     from lcaccel.plotting import plot as plot
+    from lcaccel.rates import optical_depth as optical_depth
     from lcaccel.results import Results as Results
 
 # Each name is imported on first use, so that nobody waits for a part that they do not call.
@@ -38,6 +40,7 @@ _MODULES = {
     "classification": ("classify", "expected_events"),
     "curves": ("LightCurves",),
     "errors": ("InputError",),
+    "export": ("export_event",),
     "io.files.reading": ("read",),
     "kernels.clip": ("clip_isolated", "sigma_clip"),
     "kernels.committee": ("Committee",),
@@ -47,6 +50,7 @@ _MODULES = {
     "kernels.periodogram": ("best_periods", "periodogram"),
     "kernels.priors": ("LensPrior",),
     "plotting": ("plot",),
+    "rates": ("optical_depth",),
     "results": ("Results",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
