@@ -36,12 +36,12 @@ class TimeCensus {
     }
 
   private:
-    // Shortened is JD - 2450000, or a mission's own days. Too large is over 27,000 years, as Unix
-    // times are, from seconds to nanoseconds.
+    // Shortened is JD - 2450000, or a mission's own days; under 1, a date is just missing. Too
+    // large is over 27,000 years, as Unix times are, from seconds to nanoseconds.
     enum Axis : std::uint8_t { shortened, modified, julian, too_large, other, missing };
 
     static Axis axis_of(double t) {
-        if (t > 0 && t < 15'000) {
+        if (t >= 1 && t < 15'000) {
             return shortened;
         }
         if (t > 45'000 && t < 70'000) {

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lcaccel import units
 from lcaccel.errors import InputError
+from lcaccel.native import core
 
 Floats = NDArray[np.float32] | NDArray[np.float64]
 
@@ -15,7 +17,7 @@ _MJD_ZERO = np.datetime64("1858-11-17")
 _COARSE_FLOAT32 = 2.0**19
 _FEW = 1000
 
-# The same limits as in cpp/kernels/points.hpp, which a test checks.
+# The same limits as in cpp/curve/points.hpp, which a test checks.
 MAG_LIMIT = 50.0
 MAG_ERROR_LIMIT = 9.9
 
@@ -46,27 +48,29 @@ def as_floats(values: Any, name: str) -> Floats:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
 
 
-def as_days(values: Any, name: str = "time") -> Floats:
+def as_days(values: Any, name: str = "time", unit: Any = "") -> Floats:
     """Return times in days.
 
-    Numbers are days already. Quantities and time differences are converted. An astropy `Time`
-    keeps its axis if that counts days (jd, mjd, bkjd, btjd); other dates become MJD.
+    Numbers are days, unless they have or are given another `unit`. An astropy `Time` keeps its
+    axis if that counts days (jd, mjd, bkjd, btjd); other dates become MJD.
     """
-    if type(values) is not np.ndarray:
-        if hasattr(values, "jd1"):  # astropy's Time and TimeDelta
-            own = values.format.endswith("jd")
-            values = values.value if own else getattr(values, "mjd", values.jd)
-        elif getattr(values, "unit", None) is not None and hasattr(values.unit, "is_equivalent"):
-            unit = values.unit
-            if unit.is_equivalent("day") and unit.to("day") != 1:
-                values = as_floats(values, name).astype(np.float64) * unit.to("day")
-    elif values.dtype == np.float64:
+    if type(values) is np.ndarray and values.dtype == np.float64 and unit == "":
         return as_floats(values, name)
-    kind = getattr(getattr(values, "dtype", None), "kind", "")
-    if kind in ("M", "m"):
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "jd1"):
+        values = type(values[0])(values)
+    if hasattr(values, "jd1"):  # astropy's Time and TimeDelta
+        own = values.format.endswith("jd")
+        days = as_floats(values.value if own else getattr(values, "mjd", values.jd), name)
+    elif (kind := getattr(getattr(values, "dtype", None), "kind", "")) in ("M", "m"):
         dates = np.asanyarray(values)
-        values = (dates - _MJD_ZERO if kind == "M" else dates) / np.timedelta64(1, "D")
-    days = as_floats(values, name)
+        days = as_floats(
+            (dates - _MJD_ZERO if kind == "M" else dates) / np.timedelta64(1, "D"), name
+        )
+    else:
+        days = as_floats(values, name)
+        if (length := units.days_in(units.of(values, unit), name)) != 1:
+            # Dividing keeps whole hours and seconds exact.
+            return days.astype(np.float64) / float(f"{1 / length:.15g}")
     if days.dtype == np.float32 and days.size:
         # A sample decides, so that a stray junk value does not refuse a whole batch.
         sample = days.reshape(-1)[:: 1 + days.size // 64]
@@ -78,6 +82,20 @@ def as_days(values: Any, name: str = "time") -> Floats:
                 "or subtract an epoch before narrowing them"
             )
     return days
+
+
+def scaled(values: Any, factor: float) -> Any:
+    """Return values, if there are any, times a factor, without a copy if that is 1."""
+    return values if values is None or factor == 1 else values * np.float64(factor)
+
+
+def word(label: object) -> str:
+    """Return a band's name or a flag as text. A null is empty, and 1.0 is "1"."""
+    if isinstance(label, float):
+        return "" if label != label else f"{label:.0f}" if label.is_integer() else str(label)
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace").strip()
+    return "" if label is None else str(label).strip()
 
 
 def as_labels(values: Any, name: str) -> NDArray[Any]:
@@ -111,6 +129,8 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
 def one_each(values: NDArray[Any], edges: NDArray[np.int64]) -> NDArray[Any]:
     """Return one value for each segment: its least number, whatever the order, or its first."""
     filled = edges[:-1] < edges[1:]
+    if len(values) == len(filled) and filled.all():
+        return values
     starts = edges[:-1][filled]
     found = np.fmin.reduceat(values, starts) if values.dtype.kind in "iuf" else values[starts]
     if filled.all():
@@ -120,18 +140,11 @@ def one_each(values: NDArray[Any], edges: NDArray[np.int64]) -> NDArray[Any]:
     return each
 
 
-def stable_order(codes: NDArray[Any]) -> NDArray[np.int64]:
-    """Return the stable sorting order of non-negative codes, none larger than their number."""
-    if len(codes) >= 2**31:
-        return np.argsort(codes, kind="stable")
-    # NumPy sorts plain integers in SIMD, several times faster than it finds a stable order.
-    keys = codes.astype(np.int64) << 32 | np.arange(len(codes))
-    keys.sort()
-    return keys & 0xFFFFFFFF
-
-
 def factorize(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return a code for each label, in order of first appearance, and the labels they stand for."""
+    if labels.dtype.kind in "iu":
+        codes, first = core.code_keys(labels.astype(np.int64, copy=False))
+        return codes, labels[first]
     if labels.dtype.kind == "O" or len(labels) <= _FEW:
         listed = labels.tolist()
         code = {label: i for i, label in enumerate(dict.fromkeys(listed))}

@@ -51,6 +51,26 @@ def whole(column: Any) -> Any:
     return pa.concat_arrays(chunks) if chunks else pa.nulls(0, column.type)
 
 
+def concatenate(columns: list[Any]) -> Any:
+    """Return columns of one type as one, without a copy."""
+    return pa.chunked_array([chunk for own in columns for chunk in chunks_of(own)], columns[0].type)
+
+
+def take(column: Any, rows: NDArray[np.int64]) -> Any:
+    """Return some rows of a column of any layout."""
+    return (decode(column) if column.type == pa.string_view() else column).take(from_numpy(rows))
+
+
+def columns_of(table: Any) -> list[tuple[str, Any]]:
+    """Return the names and columns of anything that exports an Arrow stream or array."""
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return list(zip(table.schema.names, table.columns, strict=True))
+    column = pa.chunked_array(table)
+    if pa.types.is_struct(column.type):
+        return [(name, field(column, name)) for name in column.type.names]
+    return [("curves", column)]
+
+
 def scalar(value: Any) -> Any:
     """Return a number, flag or string as an Arrow scalar."""
     return from_numpy(np.array([value]))[0]
@@ -151,6 +171,9 @@ def from_numpy(values: NDArray[Any]) -> Any:
 
 def integers_if_exact(text: Any) -> Any:
     """Return ids read as text as integers, if that changes none of them (``007`` stays text)."""
+    if len(text) and text[0].as_py().endswith(".0"):  # As pandas writes them after a merge.
+        whole_numbers = integers_if_exact(pc.replace_substring_regex(text, r"(\.0)+$", ""))
+        return text if is_text(whole_numbers.type) else whole_numbers
     for kind in (pa.int64(), pa.uint64()):
         try:
             text[:1].cast(kind)  # A cast that fails is slow on a long column.
@@ -176,6 +199,11 @@ def field(structs: Any, name: str) -> Any:
 
 def factorize(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return a code for each entry, in order of first appearance, and the labels they stand for."""
+    if pa.types.is_dictionary(column.type) and len(column) and not column.null_count:
+        coded = whole(pa.chunked_array(chunks_of(column)).unify_dictionaries())
+        codes, first = core.code_keys(to_numpy(coded.indices).astype(np.int64))
+        again, names = factorize(take(coded.dictionary, to_numpy(coded.indices)[first]))
+        return codes if len(names) == len(first) else again[codes], names
     coded = pc.dictionary_encode(decode(column), null_encoding="encode")
     chunks = chunks_of(coded)
     if not chunks:
@@ -184,19 +212,19 @@ def factorize(column: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return to_numpy(pa.chunked_array([c.indices for c in chunks])), to_numpy(chunks[-1].dictionary)
 
 
-def label_bytes(chunk: Any) -> tuple[NDArray[np.uint8], NDArray[Any] | None, Callable[..., Any]]:
-    """Return labels as bytes, their edges if their widths vary, and a function that takes rows."""
+def label_bytes(chunk: Any) -> tuple[int, Any, Any, Callable[[Any], Any]]:
+    """Return the number of labels, their bytes, any edges, and a function that takes rows."""
     if pa.types.is_dictionary(chunk.type):
         plain = to_numpy(chunk.indices)
     elif chunk.type == pa.string_view() and not chunk.null_count:
         # Equal views are equal strings. pyarrow cannot take rows of views, but they are plain data.
         views = np.frombuffer(chunk.buffers()[1], "V16", len(chunk), 16 * chunk.offset)
 
-        def take(rows: NDArray[np.int64]) -> Any:
+        def take_views(rows: NDArray[np.int64]) -> Any:
             buffers = [None, pa.py_buffer(views[rows].view(np.uint8)), *chunk.buffers()[2:]]
             return decode(pa.Array.from_buffers(chunk.type, len(rows), buffers))
 
-        return views.view(np.uint8).reshape(-1, 16), None, take
+        return len(chunk), views.view(np.uint8).reshape(-1, 16), None, take_views
     elif is_text(chunk.type):
         chunk = decode(chunk)
         chunk = chunk.fill_null(scalar("").cast(chunk.type)) if chunk.null_count else chunk
@@ -205,10 +233,15 @@ def label_bytes(chunk: Any) -> tuple[NDArray[np.uint8], NDArray[Any] | None, Cal
             chunk.buffers()[1], dtype, len(chunk) + 1, chunk.offset * dtype.itemsize
         )
         data = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
-        return data, np.require(edges, None, "A"), lambda rows: chunk.take(from_numpy(rows))
+        return (
+            len(chunk),
+            data,
+            np.require(edges, None, "A"),
+            lambda rows: chunk.take(from_numpy(rows)),
+        )
     elif pa.types.is_integer(chunk.type) or pa.types.is_floating(chunk.type):
         plain = to_numpy(chunk)
     else:
         plain = factorize(chunk)[0]
     data = plain.view(np.uint8).reshape(len(chunk), -1)
-    return data, None, lambda rows: whole(decode(chunk.take(from_numpy(rows))))
+    return len(chunk), data, None, lambda rows: whole(decode(chunk.take(from_numpy(rows))))

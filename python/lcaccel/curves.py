@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lcaccel import units
 from lcaccel.arrays import (
     Floats,
     as_days,
@@ -16,6 +17,8 @@ from lcaccel.arrays import (
     offsets_of,
     one_each,
     read_only,
+    scaled,
+    word,
 )
 from lcaccel.errors import InputError
 from lcaccel.native import core
@@ -93,6 +96,11 @@ class LightCurves:
         value = as_floats(flux if mag is None else mag, name)
         if value.ndim not in (1, 2):
             raise InputError(f"{name} must be 1-D or 2-D, but has shape {value.shape}")
+        errors, is_mag = None if error is None else as_floats(error, "error"), mag is not None
+        if hasattr(flux if mag is None else mag, "unit") or hasattr(error, "unit"):
+            own = units.of(flux if mag is None else mag), units.of(error)
+            scale, error_scale, is_mag = units.scales(*own, is_mag, name)
+            value, errors = scaled(value, scale), scaled(errors, error_scale)
         days = as_days(time)
         if days.ndim == 0:
             raise InputError(f"time must be an array, not the single number {days}")
@@ -101,10 +109,10 @@ class LightCurves:
         self._columns = Columns(
             _beside(days, "time", value, name),
             value.reshape(-1),
-            None if error is None else _beside(as_floats(error, "error"), "error", value, name),
+            None if errors is None else _beside(errors, "error", value, name),
             None if codes is None else _beside(codes, "band", value, name),
             _offsets(offsets, value),
-            mag is not None,
+            is_mag,
         )
         self._ids = None if ids is None else self._per_curve(ids, "ids")
         self._n_dropped = None if n_dropped is None else self._per_curve(n_dropped, "n_dropped")
@@ -166,6 +174,11 @@ class LightCurves:
         return np.zeros(len(self), int) if self._n_dropped is None else read_only(self._n_dropped)
 
     @property
+    def has_dropped(self) -> bool:
+        """Whether any points were left out."""
+        return self._n_dropped is not None
+
+    @property
     def n_rows(self) -> NDArray[np.int64]:
         """How many points each curve came with: those that it has, and those left out."""
         rows = self._columns.offsets[1:] - self._columns.offsets[:-1]
@@ -195,12 +208,8 @@ class LightCurves:
         else:
             picks = np.asarray(which)
             chosen = np.arange(len(self))[picks if picks.size else slice(0)]
-        first = self._columns.offsets[chosen]
-        lengths = self._columns.offsets[chosen + 1] - first
-        offsets = offsets_of(lengths)
-        rows = np.repeat(first - offsets[:-1], lengths) + np.arange(offsets[-1])
         return self._with(
-            self._take(rows, offsets),
+            self._of_curves(chosen),
             chosen if self._ids is None else self._ids[chosen],
             None if self._n_dropped is None else self._n_dropped[chosen],
             {name: own[chosen] for name, own in self._properties.items()},
@@ -233,6 +242,13 @@ class LightCurves:
         own = self._per_curve_each(properties)
         return self._with(self._columns, self._ids, self._n_dropped, own)
 
+    def with_time(self, time: Floats) -> "LightCurves":
+        """Return the same curves with other times."""
+        columns = self._columns._replace(
+            time=_beside(as_days(time), "time", self.value, "the values")
+        )
+        return self._with(columns, self._ids, self._n_dropped)
+
     def in_bands(self, band: ArrayLike, band_names: ArrayLike | None = None) -> "LightCurves":
         """Return the same curves with other bands, given as to the constructor."""
         codes, names = _band_codes(band, band_names)
@@ -241,17 +257,23 @@ class LightCurves:
         other._band_names = names
         return other
 
-    def joined(self, edges: NDArray[np.int64]) -> "LightCurves":
-        """Return unnamed curves, of which `i` joins curves `edges[i]` to `edges[i + 1]`.
+    def joined(
+        self, edges: NDArray[np.int64], order: NDArray[np.int64] | None = None
+    ) -> "LightCurves":
+        """Return unnamed curves, of which `i` joins curves `edges[i]` to `edges[i + 1]` of `order`.
 
         Where their properties differ, it gets the least number, or the first text.
         """
-        flat = Columns(
-            self.time, self.value, self.error, self.band, self.offsets[edges], self.is_mag
+        chosen = slice(None) if order is None else order
+        if order is None:
+            flat = Columns(self.time, self.value, self.error, self.band, self.offsets, self.is_mag)
+        else:
+            flat = self._of_curves(order)
+        lost = (
+            None if self._n_dropped is None else np.diff(offsets_of(self._n_dropped[chosen])[edges])
         )
-        lost = None if self._n_dropped is None else np.diff(offsets_of(self._n_dropped)[edges])
-        flat = flat._replace(offsets=_offsets(flat.offsets, flat.value))
-        properties = {name: one_each(own, edges) for name, own in self._properties.items()}
+        properties = {name: one_each(own[chosen], edges) for name, own in self._properties.items()}
+        flat = flat._replace(offsets=_offsets(flat.offsets[edges], flat.value))
         return self._with(flat, None, lost, properties)
 
     def __repr__(self) -> str:
@@ -274,6 +296,19 @@ class LightCurves:
 
     def _per_curve_each(self, properties: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         return {name: self._per_curve(values, name) for name, values in properties.items()}
+
+    def _of_curves(self, chosen: NDArray[Any]) -> Columns:
+        edges = self._columns.offsets
+        if (
+            edges[-1] == len(self) >= len(chosen) and (edges[1:] > edges[:-1]).all()
+        ):  # A point each.
+            return self._take(chosen, edges[: len(chosen) + 1])
+        first = edges[chosen]
+        lengths = edges[chosen + 1] - first
+        offsets = offsets_of(lengths)
+        rows = np.repeat(first - offsets[:-1], lengths)
+        rows += np.arange(offsets[-1])
+        return self._take(rows, offsets)
 
     def _take(self, rows: NDArray[Any], offsets: NDArray[np.int64]) -> Columns:
         time, value, error, band, _, is_mag = self._columns
@@ -347,7 +382,7 @@ def _factorize(labels: NDArray[Any]) -> tuple[NDArray[np.uint16], NDArray[Any]]:
     """Code labels by their sorted names, in blocks, so that the scratch memory stays small."""
     flat = labels.reshape(-1)
     if flat.size <= _FEW:
-        listed = flat.tolist() if flat.dtype.kind in "USiu" else list(map(str, flat.tolist()))
+        listed = flat.tolist() if flat.dtype.kind in "USiu" else list(map(word, flat.tolist()))
         code = {name: i for i, name in enumerate(sorted(set(listed)))}
         codes = np.fromiter(map(code.__getitem__, listed), np.uint16, len(listed))
         return codes.reshape(labels.shape), np.array(list(code))
@@ -355,7 +390,7 @@ def _factorize(labels: NDArray[Any]) -> tuple[NDArray[np.uint16], NDArray[Any]]:
     code = {}
     for start in range(0, flat.size, _BLOCK):
         own, seen = factorize(flat[start : start + _BLOCK])
-        listed = seen.tolist() if flat.dtype.kind in "USiu" else list(map(str, seen.tolist()))
+        listed = seen.tolist() if flat.dtype.kind in "USiu" else list(map(word, seen.tolist()))
         recode = np.array([code.setdefault(name, len(code)) for name in listed])
         if len(code) > MAX_BANDS:
             return codes, np.array(list(code))

@@ -1,11 +1,28 @@
 """The package's one error class, and the import of optional dependencies."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from types import ModuleType
 
 
 class InputError(ValueError):
     """An argument, table or file cannot be used. The message names the cause."""
+
+
+@contextlib.contextmanager
+def from_library() -> Iterator[None]:
+    """Report what a library raises on a damaged file, which may be as general as TypeError.
+
+    Only the library's own calls belong inside, so that our own bugs stay what they are.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"it cannot be read: {reason:.300}") from error
 
 
 def require(module: str, *, extra: str) -> ModuleType:

@@ -17,7 +17,7 @@ from lcaccel.paths import StrPath
 def _open_zstandard(path: str) -> IO[bytes]:
     import pyarrow as pa
 
-    return io.BufferedReader(pa.input_stream(path, compression="zstd"))
+    return io.BufferedReader(pa.input_stream(open(path, "rb"), compression="zstd"))
 
 
 _OPENERS: dict[str, Callable[[str], Any]] = {
@@ -26,7 +26,7 @@ _OPENERS: dict[str, Callable[[str], Any]] = {
     "xz": lzma.open,
     "zst": _open_zstandard,
 }
-_NOT_DATA = re.compile(r"[._]|readme|licen[cs]e", re.IGNORECASE)
+_NOT_DATA = re.compile(r"[._]|readme|licen[cs]e|lost\+found", re.IGNORECASE)
 
 
 def split_name(path: str) -> tuple[str, str, bool]:
@@ -62,7 +62,7 @@ def find_files(
         path = os.path.expanduser(given)
         matches = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
         if not matches:
-            remote = "; only local files are read" * ("://" in path)
+            remote = "; only local files are read" if "://" in path else ""
             raise InputError(f"{path}: no such file or folder{remote}")
         for match in matches:
             if not os.path.isdir(match):

@@ -56,6 +56,12 @@ def has_mark(path: StrPath, mark: str) -> bool:
         return mark.lower().encode() in (head + file.read()).lower()
 
 
+def without(paths: list[str], output: StrPath) -> list[str]:
+    """Return input files less an earlier output that lies in a folder among them."""
+    name = os.path.basename(output)
+    return [p for p in paths if not (p.endswith(name) and os.path.samefile(p, output))] or paths
+
+
 @contextlib.contextmanager
 def atomic_path(path: StrPath) -> Iterator[Path]:
     """Give a temporary path that replaces `path` if the block succeeds, and is removed if not.

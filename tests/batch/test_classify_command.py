@@ -12,10 +12,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from lcaccel import Results, arrow
-from lcaccel.batch import classify_files as survey
-from lcaccel.batch import segments
+from lcaccel.batch import hashing, schedule, segments
 from lcaccel.cli import main
-from lcaccel.io.files import formats, text
+from lcaccel.io.files import parquet, stream, text
 
 from tests.batch.field import assert_same, field
 
@@ -23,11 +22,11 @@ from tests.batch.field import assert_same, field
 @pytest.fixture(autouse=True)
 def in_small_parts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(formats, "CHUNK_POINTS", 700)
-    monkeypatch.setattr(survey, "TASK_BYTES", 5000)
-    monkeypatch.setattr(survey, "_HASHES_AT_ONCE", 16)
+    monkeypatch.setattr(parquet, "CHUNK_POINTS", 700)
+    monkeypatch.setattr(schedule, "TASK_BYTES", 5000)
+    monkeypatch.setattr(schedule, "_HASHES_AT_ONCE", 16)
     monkeypatch.setattr(text, "BLOCK_BYTES", 40_000)
-    monkeypatch.setattr(text, "SMALL_FILE", 10_000)
+    monkeypatch.setattr(stream, "SMALL_FILE", 10_000)
 
 
 def classify(*words, status=0):
@@ -160,7 +159,7 @@ class TestResuming:
                 raise KeyboardInterrupt
             return segments.score_sources(sources, *arguments)
 
-        monkeypatch.setattr(survey, "score_sources", watched)
+        monkeypatch.setattr(schedule, "score_sources", watched)
         assert main(["classify", *self.WORDS, "-o", "out.parquet"]) == 130
         assert not os.path.exists("out.parquet")
         begun.clear()
@@ -197,9 +196,9 @@ def test_a_cluster_gives_the_serial_results(cluster):
 
 def test_hashes_depend_on_the_text_alone_and_do_not_collide():
     numbers = arrow.from_numpy(np.arange(200_000) * 1000)
-    hashes = segments.hash_ids(numbers)
+    hashes = hashing.hash_ids(numbers)
     assert len(np.unique(hashes >> np.uint64(1))) == len(numbers)
-    assert segments.hash_ids(pa.array(["7000", "x" * 500]))[0] == hashes[7]
+    assert hashing.hash_ids(pa.array(["7000", "x" * 500]))[0] == hashes[7]
 
 
 def test_the_command_loads_no_library_that_it_does_not_need():

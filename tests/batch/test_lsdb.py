@@ -58,7 +58,8 @@ def test_the_command_reads_the_partitions_and_not_the_margin(catalogue, serial, 
     assert list(catalogue.glob("*arcs/**/Npix*.parquet"))
     assert main(["classify", str(catalogue), "-o", str(tmp_path / "out.parquet")]) == 0
     found = lcaccel.Results.read(tmp_path / "out.parquet")
-    assert_same(found[np.argsort(found["id"])], serial)
+    assert_same(found[np.argsort(found["id"])][list(serial.columns)], serial)
+    assert found["ra"].min() == 270
 
 
 def test_a_lazy_catalogue_is_refused_with_the_line_to_use(catalogue):

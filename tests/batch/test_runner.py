@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from lcaccel import InputError
-from lcaccel.batch.runner import Job, Task
+from lcaccel.batch.runner import Job, Task, stop_if_cancelled
 from lcaccel.cli import _batch
 from lcaccel.results import Results
 
@@ -140,7 +140,7 @@ def test_the_output_never_replaces_an_image():
 def test_an_interrupt_stops_the_tasks_that_are_running():
     def slow(folder):
         for _ in range(1000):
-            (folder / "part").touch()
+            stop_if_cancelled()
             time.sleep(0.01)
         Path("ran to its end").touch()
 

@@ -144,7 +144,7 @@ def source(time, flux, name=2**62 + 1, **flags):
         "scienceFlux": 1000 + flux,
         "scienceFluxErr": 3.0,
         "psfFlux_flag": False,
-        "pixelFlags_cr": False,
+        "pixelFlags_edge": False,
     } | flags
 
 
@@ -156,7 +156,7 @@ def test_rubin_alerts(convert):
         }
         for time, flux in [(1.0, -4.0), (2.0, 51.0)]
     ]
-    earlier = [source(2.0, 50.0), source(3.0, 9e9, pixelFlags_cr=True)]
+    earlier = [source(2.0, 50.0), source(3.0, 9e9, pixelFlags_edge=True)]
     alerts = [
         {"diaSource": source(4.0, 70.0), "prvDiaSources": earlier, "prvDiaForcedSources": forced},
         {"diaSource": source(5.0, 8.0, 3), "prvDiaSources": None, "prvDiaForcedSources": None},

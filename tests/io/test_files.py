@@ -15,8 +15,7 @@ from astropy.io import fits
 from astropy.table import Table
 from astropy.time import Time
 from lcaccel import InputError, LightCurves
-from lcaccel.io.files import formats
-from lcaccel.io.usable import without_unusable
+from lcaccel.io.files import parquet
 
 from tests.io.points import points
 
@@ -113,7 +112,7 @@ def test_files_of_one_object_on_different_time_axes_are_refused():
 
 def test_kepler_fits():
     columns = {"TIME": [1.0, 2, 3], "SAP_FLUX": [9.0] * 3, "PDCSAP_FLUX": [4, np.nan, 6]}
-    table = Table(columns | {"PDCSAP_FLUX_ERR": [1.0] * 3, "SAP_QUALITY": [0, 0, 128]})
+    table = Table(columns | {"PDCSAP_FLUX_ERR": [1.0] * 3, "SAP_QUALITY": [128, 0, 2]})
     fits.HDUList([fits.PrimaryHDU(), fits.table_to_hdu(table), fits.ImageHDU()]).writeto("k.fits")
     curves = lcaccel.read("k.fits")
     assert (points(curves), curves.n_dropped.tolist()) == ({"k": [("", 1, 4, 1)]}, [2])
@@ -139,7 +138,7 @@ def test_folders_of_a_partitioned_data_set_are_columns():
 
 
 def test_unnamed_rows_are_numbered_across_row_groups_and_files(monkeypatch):
-    monkeypatch.setattr(formats, "CHUNK_POINTS", 2)
+    monkeypatch.setattr(parquet, "CHUNK_POINTS", 2)
     table = pa.table({"mjd": [[1.0, 2.0]] * 5, "mag": [[17.0, 18.0]] * 5})
     for name in ("a.parquet", "b.parquet"):
         pq.write_table(table, name, row_group_size=3)
@@ -152,7 +151,7 @@ def test_the_log_says_what_was_used(caplog):
     with caplog.at_level(logging.INFO, "lcaccel"):
         lcaccel.read("s.csv")
     assert "time=mjd flux=flux error=flux_err" in caplog.text
-    assert "1 rows dropped" in caplog.text
+    assert "1 dropped (1 without a positive error)" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["mag", "flux"])
@@ -165,7 +164,7 @@ def test_read_drops_exactly_the_points_that_the_kernels_do(kind):
         error=rng.choice([0.1, 9.89, 9.9, 0, -1, np.inf, *[np.nan] * 6], shape),
         band=rng.integers(0, 2, shape),
     )
-    kept = without_unusable(curves)
+    kept = curves.where(curves.usable(), count=True)
     np.testing.assert_array_equal(np.diff(kept.offsets), lcaccel.fit(curves)["n_points"])
     np.testing.assert_array_equal(lcaccel.fit(kept)["n_points"], lcaccel.fit(curves)["n_points"])
     np.testing.assert_array_equal(lcaccel.fit(kept)["n_dropped"], lcaccel.fit(curves)["n_dropped"])
@@ -193,10 +192,10 @@ REAL = {
     "eros2_lm0010k10131.time": (555, 294.91026, 18.949, 0.192),
     "crts_delta_scuti_1007116039942.csv": (345, 53705.1022287, 15.92396, 0.06648892),
     "ogle2_LMC_SC2_10.fits": (537, 2450455.71583, 14.429, 0.003),
-    "kplr011442793-2009350155506_llc.fits": (3835, 260.244605172, 39928.74, 6.680393),
-    "ztf_irsa_lc_dr19.csv": (1358, 58269.4823264, 18.35669, 0.03312749),
+    "kplr011442793-2009350155506_llc.fits": (4134, 260.244605172, 39928.74, 6.680393),
+    "ztf_irsa_lc_dr19.csv": (1358, 2458269.9783681, 18.35669, 0.03312749),
     "ztf_DR5_field_example.parquet": (27804, 59193.1679688, 19.97716, 0.176094),
-    "ztf_forcedphotometry_*.txt": (50, 2459250.86909, 12.68555 * FORCED, 29.68167 * FORCED),
+    "ztf_forcedphotometry_*.txt": (48, 2459250.86909, 12.68555 * FORCED, 29.68167 * FORCED),
     "ztf_alert_739260766315010006.avro": (23, 2458464.74337, 16.63159, 0.015825),
     "ztf_fink_alerts_tde.parquet": (57, 2459048.91353, 17.12859, 0.0172423),
     "hats_nested_SYNTHETIC_Npix44.parquet": (5502, 58702.504576, 16.3385, None),

@@ -4,7 +4,7 @@ import lcaccel
 import numpy as np
 import pytest
 from lcaccel import InputError
-from lcaccel.io.files import text
+from lcaccel.io.files import stream, text
 
 from tests.io.points import points
 
@@ -127,7 +127,7 @@ def test_a_large_file_is_read_in_blocks(read, monkeypatch):
     content = "id,t,mag,note\n" + "".join(f'{i % 3 or "x"},{i},17,"a\nb"\n' for i in range(40))
     whole = points(read(content))
     monkeypatch.setattr(text, "BLOCK_BYTES", 50)
-    monkeypatch.setattr(text, "SMALL_FILE", 50)
+    monkeypatch.setattr(stream, "SMALL_FILE", 50)
     assert points(read(content)) == whole
     assert [len(rows) for rows in whole.values()] == [14, 13, 13]
 
@@ -168,7 +168,7 @@ LAYOUTS = {
     "crts.csv": ("MasterID,ID,Mag,Magerr,Flux,MJD\n5,1,15,1,9,1\n", {5: [("", 1, 15, 1)]}),
     "irsa.csv": (
         ",oid,hjd,mjd,mag,magerr,catflags,filtercode\n0,5,9,1,18,1,0,zg\n1,5,9,2,18,1,32768,zg\n",
-        {5: [("zg", 1, 18, 1)]},
+        {5: [("zg", 9, 18, 1)]},
     ),
     "forced.txt": (
         "# Requested JD start = 1 days\n index, field, filter, zpdiff, jd, forcediffimflux, "

@@ -1,6 +1,5 @@
 """Seeded fuzzing of the bindings and the model loader. `make sanitize` runs it under ASan."""
 
-import contextlib
 import io
 import os
 from pathlib import Path
@@ -9,6 +8,7 @@ import lcaccel
 import numpy as np
 import pytest
 from lcaccel import InputError, LightCurves
+from lcaccel.io.tables import joining
 from lcaccel.models.files import read_model
 from lcaccel.native import core
 
@@ -64,6 +64,12 @@ def odd_curves(rng):
         band=[None, band, np.sort(band)[::-1]][rng.integers(3)],
         offsets=np.r_[0, sizes.cumsum()],
     )
+
+
+@pytest.fixture(autouse=True)
+def with_any_times(monkeypatch):
+    """Let through the times that would be refused, since the kernels must survive those too."""
+    monkeypatch.setattr(joining, "checked", lambda curves: curves)
 
 
 def test_any_values_give_defined_results():
@@ -147,8 +153,10 @@ def test_a_damaged_model_is_refused_or_runs(name, tmp_path):
                 ][rng.integers(5)]
             np.savez(tmp_path / "model.npz", **(arrays | {key: own}))
         refused += 1
-        with contextlib.suppress(InputError):
+        try:
             model = read_model(tmp_path / "model.npz")
-            refused -= 1
-            lcaccel.classify(odd_curves(rng), model).to_text()
+        except InputError:
+            continue
+        refused -= 1
+        lcaccel.classify(odd_curves(rng), model).to_text()
     assert refused > 0.5 * ROUNDS

@@ -4,8 +4,9 @@ from typing import Any
 
 from lcaccel.classification import classify
 from lcaccel.errors import InputError
-from lcaccel.io.tables.layout import build, find_layout
-from lcaccel.io.tables.plan import Overrides
+from lcaccel.io.tables.build import build
+from lcaccel.io.tables.joining import join
+from lcaccel.io.tables.plan import Overrides, find_plan, required
 from lcaccel.io.tables.table import Table, columns_of
 
 
@@ -13,9 +14,7 @@ def classify_rows(
     frame: Any,
     model: Any = "default",
     threads: int | None = None,
-    *,
-    prior: float | None = None,
-    **column_overrides: Any,
+    **options: Any,
 ) -> Any:
     """Return a data frame with each row's light curve replaced by its classification.
 
@@ -27,7 +26,7 @@ def classify_rows(
     ----------
     frame : pandas.DataFrame or nested_pandas.NestedFrame
         A row for each object, with a nested column or with columns of lists.
-    model, threads, prior, **column_overrides
+    model, threads, **options
         As for `lcaccel.classify`.
 
     Returns
@@ -43,15 +42,20 @@ def classify_rows(
     >>> classify_rows(frame)["verdict"].tolist()
     ['other']
     """
+    columns = {name: options.pop(name) for name in Overrides._fields if name in options}
+    # The frame's own columns all stay, so only a column of priors need be kept.
+    kept = [options["prior"]] if isinstance(options.get("prior"), str) else []
+    given = Overrides.of(columns | {"id": False, "keep": kept})
     table = Table(columns_of(frame) or {})
-    layout = find_layout(table, Overrides.of({**column_overrides, "id": False}))
-    if layout.parts[0][0] is None and len(frame):
+    plan = required(find_plan(table, given))
+    if plan.nest is None and len(frame):
         raise InputError("the frame has a point in each row, not a light curve; use classify")
-    curves = build(table, layout)
-    results = classify(curves if len(frame) else curves[:0], model, threads, prior=prior)
-    scores = results.to_pandas().drop(columns="id")
+    curves = join([build(table, plan)], given)
+    results = classify(curves if len(frame) else curves[:0], model, threads, **options)
+    carried = ["id", *curves.properties, *(f"{name}_input" for name in kept)]
+    scores = results.to_pandas().drop(columns=carried, errors="ignore")
     # An empty frame does not show which of its columns of objects would hold lists.
-    used = {name for _, plan in layout.parts for name in plan.columns if name not in plan.bands}
+    used = {name for series in plan.series for name in series.columns}
     flat = [name for name in frame.columns if str(name) in table.flat and name not in used]
-    kept = frame[flat].rename(columns={name: f"{name}_input" for name in scores.columns})
-    return kept.assign(**{name: scores[name].array for name in scores.columns})
+    outer = frame[flat].rename(columns={name: f"{name}_input" for name in scores.columns})
+    return outer.assign(**{name: scores[name].array for name in scores.columns})

@@ -6,23 +6,27 @@ import errno
 import fcntl
 import functools
 import hashlib
+import logging
 import marshal
 import os
+import queue
 import shutil
+import sys
 import tempfile
-import time
+import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from lcaccel._version import __version__
-from lcaccel.batch.progress import progress
 from lcaccel.errors import InputError, require
 from lcaccel.paths import StrPath
 
 _CONNECT_SECONDS = 15
+_WATCH_SECONDS, _ANSWER_SECONDS = 2, 60
 _SEAL = "seal"
+_THREAD = threading.local()
 
 
 class Failure(NamedTuple):
@@ -75,6 +79,7 @@ class Job:
         self._output, self._settings = output, settings
         self._scheduler, self._side_by_side = scheduler, side_by_side
         self._client: Any = None
+        self._has_workers = True
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -92,7 +97,8 @@ class Job:
                 self._folder = target.with_name(f".{target.name[-200:]}.work")
                 self._folder.mkdir(exist_ok=True)
                 self._lock(stack.enter_context(open(self._folder / "lock", "w")))
-                self._discard_unfinished()
+                for unfinished in self._folder.glob("*.partial"):
+                    shutil.rmtree(unfinished, ignore_errors=True)
             self._stack = stack.pop_all()
         return self
 
@@ -103,12 +109,6 @@ class Job:
             raise InputError(f"another run is writing {self._output}") from None
         except OSError:
             pass  # Some cluster file systems have no locks.
-
-    def _discard_unfinished(self) -> None:
-        """A running task loses its whole folder at once, and so stops at its next write."""
-        for folder in list(self._folder.glob("*.partial")):
-            with contextlib.suppress(OSError):
-                shutil.rmtree(folder.rename(folder.with_name(f"_{folder.name}")))
 
     def __exit__(self, error_type: object, *_: object) -> None:
         with self._stack:
@@ -124,61 +124,96 @@ class Job:
         waiting = {i: (tasks[i], folders[i]) for i, done in enumerate(kept) if not done}
         failed: dict[int, Sequence[Failure]] = {}
         outcomes: list[Path | None] = list(folders)
-        with (
-            progress(len(tasks), label, sum(kept)) as advance,
-            contextlib.closing(self._start(waiting)) as finished,
-        ):
-            for i, future in finished:
+        with contextlib.closing(self._finished(waiting)) as finished:
+            for i, result in _with_bar(finished, len(tasks), sum(kept), label):
                 try:
-                    failed[i] = future.result()
-                except (Exception, concurrent.futures.CancelledError) as error:
+                    failed[i] = result()
+                except self._survivable() as error:
                     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                         raise OSError(
                             f"cannot write in {self._folder.parent}: {error}. Make room and run "
                             "the same command, which goes on from what is finished"
                         ) from error
-                    known = isinstance(error, InputError | OSError)
-                    failed[i] = [Failure(tasks[i].name, str(error) if known else repr(error))]
-                    outcomes[i] = None
-                advance()
+                    failed[i], outcomes[i] = (
+                        [Failure(tasks[i].name, str(error) or repr(error))],
+                        None,
+                    )
         listed = [failure for i in sorted(failed) for failure in failed[i]]
         self.failures = list(dict.fromkeys([*self.failures, *listed]))
         return outcomes
 
-    def _start(self, waiting: dict[int, tuple[Task, Path]]) -> Any:
-        """Yield each task's number and future as it ends, and cancel the rest when closed."""
-        if self._client is not None:
-            futures = {
-                self._client.submit(_execute, task.work, folder, __version__, pure=False): i
-                for i, (task, folder) in waiting.items()
-            }
-            for future in require("distributed", extra="dask").as_completed(
-                futures, loop=self._client.loop
-            ):
-                yield futures[future], future
-                future.release()  # Or Dask does it again if its worker dies.
-            return
-        if self._side_by_side == 1 or len(waiting) == 1:
+    def _survivable(self) -> tuple[type[Exception], ...]:
+        """Return the errors that cost one task. Any other is a bug, and ends the job."""
+        killed = [require("distributed", extra="dask").KilledWorker] if self._client else []
+        return InputError, OSError, MemoryError, *killed
+
+    def _finished(self, waiting: dict[int, tuple[Task, Path]]) -> Any:
+        """Yield each task's number and a function that gives its result. Closing stops the rest."""
+        calls = {i: (task.work, folder, __version__) for i, (task, folder) in waiting.items()}
+        if self._client is None and (self._side_by_side == 1 or len(waiting) < 2):
             # On the main thread, where Ctrl-C can reach it.
-            for i, (task, folder) in waiting.items():
-                yield i, _Deferred(functools.partial(_execute, task.work, folder, __version__))
+            yield from ((i, functools.partial(_execute, *call)) for i, call in calls.items())
             return
-        pool = concurrent.futures.ThreadPoolExecutor(self._side_by_side)
-        futures = {}
+        cancelled, done, futures = threading.Event(), queue.SimpleQueue[int](), {}
+        pool = concurrent.futures.ThreadPoolExecutor(
+            self._side_by_side, initializer=setattr, initargs=(_THREAD, "cancelled", cancelled)
+        )
+        submit = functools.partial(self._client.submit, pure=False) if self._client else pool.submit
         try:
-            for i, (task, folder) in waiting.items():
-                futures[pool.submit(_execute, task.work, folder, __version__)] = i
-            yield from ((futures[f], f) for f in concurrent.futures.as_completed(futures))
+            for i, call in calls.items():
+                futures[i] = submit(_execute, *call)
+                futures[i].add_done_callback(functools.partial(lambda i, _: done.put(i), i))
+            while futures:
+                try:
+                    i = done.get(timeout=_WATCH_SECONDS)
+                except queue.Empty:
+                    self._watch_cluster()
+                    continue
+                if futures[i].cancelled():
+                    raise self._lost()
+                # Once Dask's future is dropped, it is not done again if its worker dies.
+                yield i, futures.pop(i).result
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            # Again and again, because a task that has just begun may not have its folder yet.
-            while not all(future.done() for future in futures):
-                self._discard_unfinished()
-                time.sleep(0.05)
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _watch_cluster(self) -> None:
+        """End the job if the scheduler has gone, and say once if it has no worker."""
+        if self._client is None:
+            return
+        try:
+            if self._client.status != "running":
+                raise self._lost()
+            workers = self._client.sync(
+                self._client.scheduler.ncores, callback_timeout=_ANSWER_SECONDS
+            )
+        except OSError as error:
+            raise self._lost() from error
+        if self._has_workers and not workers:
+            logging.getLogger("lcaccel").warning(
+                "waiting: the scheduler at %s has no worker", self._scheduler
+            )
+        self._has_workers = bool(workers)
+
+    def _lost(self) -> ConnectionError:
+        return ConnectionError(
+            f"the scheduler at {self._scheduler} has gone. Start another and run the same command, "
+            "which goes on from what is finished"
+        )
 
 
-class _Deferred(NamedTuple):
-    result: Callable[[], Sequence[Failure]]
+def stop_if_cancelled() -> None:
+    """End a task whose job has been interrupted. Long tasks call this between their steps."""
+    if hasattr(_THREAD, "cancelled") and _THREAD.cancelled.is_set():
+        raise concurrent.futures.CancelledError
+
+
+def _with_bar(steps: Iterator[Any], total: int, done: int, label: str) -> Any:
+    if not sys.stderr.isatty():  # tqdm would decide the same, but is slow to import.
+        return steps
+    from tqdm import tqdm
+
+    return tqdm(steps, total=total, initial=done, desc=label, unit="", leave=False)
 
 
 def digest_of(*parts: Any) -> str:

@@ -1,8 +1,8 @@
 """Score a stream of curves in segments, setting aside the objects that may continue elsewhere.
 
-A segment is a million points or two. It leaves three files: the results of the objects that it
-scored; the points of those that it set aside, in order of a hash of their ids; and the sorted
-hashes of all its objects, whose lowest bit says which were set aside.
+A segment is a million points or two. It leaves the results of the objects that it scored, with the
+sorted hashes of their ids; and the points of those that it set aside, in order of their buckets,
+which are the top bits of those hashes.
 """
 
 import collections
@@ -13,67 +13,61 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from lcaccel import arrow, models
-from lcaccel.arrays import factorize, offsets_of
+from lcaccel import arrow
 from lcaccel.batch import store
-from lcaccel.batch.runner import Failure
-from lcaccel.classification import classify
+from lcaccel.batch.hashing import BUCKETS, bucket_of, bucket_range, hash_ids
+from lcaccel.batch.runner import Failure, stop_if_cancelled
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
-from lcaccel.io.files import formats
+from lcaccel.io.account import Account
+from lcaccel.io.files import parquet
 from lcaccel.io.files.names import Source
-from lcaccel.io.files.stream import Piece, combine, read_pieces
-from lcaccel.io.tables import grouping
+from lcaccel.io.files.stream import read_pieces
+from lcaccel.io.tables import columns, labels
+from lcaccel.io.tables.joining import Part, join
 from lcaccel.io.tables.plan import Overrides
+from lcaccel.native import core
 from lcaccel.results import Results
 
 # Objects this short in a segment are most likely scattered over many.
 _FEW_POINTS = 6
-_HASHED_BYTES = 128
-_MULTIPLIERS = np.arange(1, _HASHED_BYTES // 4, 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+_POINTS = ("time", "value", "error", "band")
 
 
-class Scorer(NamedTuple):
-    """A call of `classify` that can be sent to a worker."""
-
-    model: str
-    digest: str
-    prior: float | None
-    threads: int | None
-
-    def __call__(self, curves: LightCurves, /) -> Results:
-        model = models.load(self.model)
-        if model.digest != self.digest:
-            raise InputError(f"the model {self.model} is not the one that the job began with")
-        return classify(curves, model, self.threads, prior=self.prior)
-
-
-class AsArrow(NamedTuple):
-    """A function of curves, with its results as an Arrow table."""
+class Search(NamedTuple):
+    """What a worker needs to read curves and score them."""
 
     function: Callable[[LightCurves], Results]
+    given: Overrides
     threads: int | None
 
-    def __call__(self, curves: LightCurves) -> Any:
-        return self.function(curves).to_arrow()
+    def score(self, curves: LightCurves, account: Account, counted: slice = slice(None)) -> Any:
+        """Return the results as an Arrow table, and count why points were dropped."""
+        results = self.function(curves)
+        lossy = np.arange(len(curves))[counted][results["n_dropped"][counted] > 0]
+        if len(lossy):
+            account.add_curves(curves[lossy])
+        return results.to_arrow()
 
 
 class Segment(NamedTuple):
     """What a task left of one segment."""
 
     stem: Path
-    objects: int
     scored: int
-    rows: int
+    aside: int
     rows_aside: int
-    id_type: str
 
     def file(self, kind: str) -> Path:
         """Return the path of its "results", "points" or "npy"."""
         return self.stem.with_suffix(f".{kind}")
+
+    def set_aside(self, part: int, parts: int) -> Any:
+        """Return the curves that were set aside in one of several equal ranges of buckets."""
+        table = store.load(self.file("points"))
+        first, last = np.searchsorted(arrow.to_numpy(table["bucket"]), bucket_range(part, parts))
+        return table[first:last]
 
 
 class _Failures(list[Failure]):
@@ -82,158 +76,149 @@ class _Failures(list[Failure]):
 
 
 def score_sources(
-    sources: Sequence[Source], given: Overrides, scorer: AsArrow, all_aside: bool, folder: Path
+    sources: Sequence[Source], search: Search, all_aside: bool, folder: Path
 ) -> list[Failure]:
     """Do one task: read some files, and leave their segments in `folder`."""
-    failures = _Failures()
-    pieces = read_pieces(sources, given, failures.add, scorer.threads)
-    columns = collections.defaultdict[str, set[str]](set)
+    failures, account = _Failures(), Account()
+
+    def parts() -> Iterator[Part]:
+        for part, own in read_pieces(sources, search.given, failures.add, search.threads):
+            stop_if_cancelled()
+            account.add_plan(part.plan, own)
+            yield part
+
     segments = []
-    for number, run in enumerate(_runs(pieces)):
-        for piece in run:
-            columns[piece.layout.describe()].update(piece.paths)
-        repeats = run[0].layout.repeats
-        curves = run[0].curves
-        if len(run) > 1 or len(run[0].paths) > 1:
-            curves = combine([piece.curves for piece in run], repeats, failures.add)
-        segments.append(_leave(curves, repeats, scorer, all_aside, folder / str(number))[1:])
-    # A file that is split among tasks is counted by the first.
-    counted = not sources[0].row_groups or sources[0].row_groups.start == 0
-    notes = {"segments": segments, "columns": {k: len(v) * counted for k, v in columns.items()}}
-    (folder / "notes").write_text(json.dumps(notes))
+    for number, run in enumerate(_runs(parts())):
+        part, stem = run[0], folder / str(number)
+        if (
+            len(run) > 1
+            or part.is_whole
+            or len(part.curves.value) >= _FEW_POINTS * len(part.curves)
+        ):
+            curves = join(run, search.given, failures.add)
+            part = Part(curves, curves.ids, part.repeats, is_whole=not all_aside)
+        segments.append(_leave(part, search, account, stem)[1:])
+    _write_notes(folder, segments, account)
     return list(failures)
 
 
-def read_notes(folder: Path) -> tuple[list[Segment], dict[str, int]]:
-    """Return a task's segments, and how many files it read with each choice of columns."""
-    notes = json.loads((folder / "notes").read_text())
-    return [Segment(folder / str(i), *s) for i, s in enumerate(notes["segments"])], notes["columns"]
+def _write_notes(folder: Path, segments: list[Any], account: Account) -> None:
+    (folder / "notes").write_text(json.dumps([segments, account.plans, account.dropped]))
 
 
-def _runs(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Gather small pieces. Only those that are alike, so that none changes a neighbour's result."""
-    run: list[Piece] = []
-    points, kind = 0, None
-    for piece in pieces:
-        own = piece.curves.is_mag, piece.layout.repeats
-        if run and own != kind:
+def read_notes(folder: Path) -> tuple[list[Segment], Account]:
+    """Return a task's segments, and its account of the input."""
+    segments, plans, dropped = json.loads((folder / "notes").read_text())
+    account = Account(collections.Counter(plans), dropped=collections.Counter(dropped))
+    return [Segment(folder / str(i), *segment) for i, segment in enumerate(segments)], account
+
+
+def _runs(parts: Iterable[Part]) -> Iterator[list[Part]]:
+    """Gather small parts. Only those that are alike, so that none changes a neighbour's result."""
+    run: list[Part] = []
+    points = 0
+    for part in parts:
+        if run and (part.curves.is_mag, part.repeats) != (run[0].curves.is_mag, run[0].repeats):
             yield run
             run, points = [], 0
-        run.append(piece)
-        points, kind = points + len(piece.curves.value), own
-        if 4 * points >= formats.CHUNK_POINTS:
+        run.append(part)
+        points += len(part.curves.value)
+        if 4 * points >= parquet.CHUNK_POINTS:
             yield run
             run, points = [], 0
     if run:
         yield run
 
 
-def _leave(
-    curves: LightCurves, repeats: bool, scorer: AsArrow, all_aside: bool, stem: Path
-) -> Segment:
-    count, rows = len(curves), len(curves.value)
-    if all_aside or count < 3 or rows < _FEW_POINTS * count:
-        aside, ids = np.arange(count), arrow.from_numpy(curves.ids)
-    else:
-        results = scorer(curves)
-        aside, ids = np.array([0, count - 1]), arrow.whole(results["id"])
+def _leave(part: Part, search: Search, account: Account, stem: Path) -> Segment:
+    """Score all but the first and last objects, if they seem complete, and set the rest aside."""
+    curves, count = part.curves, len(part.curves)
+    is_scored = part.is_whole and count > 2 and len(curves.value) >= _FEW_POINTS * count
+    if is_scored:
+        results = search.score(curves, account, slice(1, -1))
         store.save(stem.with_suffix(".results"), results.slice(1, count - 2))
-    hashes = hash_ids(ids) & ~np.uint64(1)
-    hashes[aside] |= np.uint64(1)
-    np.save(stem.with_suffix(".npy"), np.sort(hashes))
-
-    aside = aside[np.argsort(hashes[aside])]
-    points = curves[aside]
-    edges = arrow.from_numpy(points.offsets)
-    lists = {"time": points.time, "value": points.value, "error": points.error, "band": points.band}
-    table = {
-        "hash": arrow.from_numpy(hashes[aside]),
-        "rank": arrow.from_numpy(aside),
-        "id": ids.take(arrow.from_numpy(aside)),
-    } | {
-        name: pa.LargeListArray.from_arrays(edges, arrow.from_numpy(values))
-        for name, values in lists.items()
-        if values is not None
+        ids, ends = results["id"], np.array([0, count - 1])
+    else:
+        ids = part.ids if columns.is_arrow(part.ids) else arrow.from_numpy(part.ids)
+    hashes = hash_ids(ids)
+    if is_scored:
+        np.save(stem.with_suffix(".npy"), np.sort(hashes[1:-1]))
+    order, edges = core.code_order(bucket_of(hashes[ends] if is_scored else hashes), BUCKETS)
+    rank = ends[order] if is_scored else order
+    points = curves.named(None)[rank]
+    each: dict[str, Any] = {
+        "bucket": np.repeat(np.arange(BUCKETS, dtype=np.uint16), np.diff(edges)),
+        "rank": rank.astype(np.uint32),
+        **({"n_dropped": points.n_dropped} if points.has_dropped else {}),
+        **{f"_{name}": values for name, values in points.properties.items()},
     }
+    table = {name: arrow.from_numpy(values) for name, values in each.items()}
+    table["id"] = arrow.decode(arrow.take(ids, rank))
+    offsets = arrow.from_numpy(points.offsets.astype(np.int32))
+    for name, values in zip(_POINTS, points.columns[:4], strict=True):
+        if values is not None:
+            table[name] = pa.ListArray.from_arrays(offsets, arrow.from_numpy(values))
     names = None if points.band_names is None else points.band_names.tolist()
-    kind = json.dumps([points.is_mag, repeats, names])
+    kind = json.dumps([points.is_mag, part.repeats, names])
     store.save(stem.with_suffix(".points"), pa.table(table, metadata={"kind": kind}))
-    return Segment(stem, count, count - len(aside), rows, len(points.value), str(ids.type))
-
-
-def hash_ids(ids: Any) -> NDArray[np.uint64]:
-    """Return a hash of each id's text, the same in every process and for 7 and "7"."""
-    if not len(ids):
-        return np.empty(0, np.uint64)
-    text = pc.binary_slice(ids.cast(pa.string()).cast(pa.binary()), -_HASHED_BYTES, 1 << 30)
-    width = 8 * (int(arrow.to_numpy(pc.binary_length(text)).max()) // 8 + 1)
-    width = min(width, _HASHED_BYTES)
-    padded = pc.ascii_rpad(text.view(pa.string()), width, "\0")
-    words = np.frombuffer(padded.buffers()[2], np.uint64, len(ids) * width // 8)
-    hashes = np.zeros(len(ids), np.uint64)
-    # Each step maps zero to zero, so the padding's width has no effect.
-    for column, multiplier in zip(words.reshape(len(ids), -1).T, _MULTIPLIERS, strict=False):
-        mixed = column * multiplier
-        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(factor)
-        hashes += mixed
-    return hashes
-
-
-def hash_range(hashes: NDArray[np.uint64], part: int, parts: int) -> slice:
-    """Return the rows of sorted hashes that fall in one of several equal ranges."""
-    edges = [np.uint64((2**63 * i // parts) << 1) for i in (part, part + 1) if i < parts]
-    return slice(*np.searchsorted(hashes, edges).tolist(), *[None] * (2 - len(edges)))
+    return Segment(stem, count - len(rank), len(rank), len(points.value))
 
 
 def score_aside(
-    segments: Sequence[Segment], part: int, parts: int, scorer: AsArrow, folder: Path
+    segments: Sequence[Segment], part: int, parts: int, search: Search, folder: Path
 ) -> list[Failure]:
-    """Do one task: join and score the objects set aside whose hashes fall in one range.
+    """Do one task: join and score the objects set aside whose buckets fall in one range.
 
     The results have a column ``_order``: the number of the object's first segment, and its rank.
     """
-    batches, repeats, order = [], [], []
-    for number, segment in enumerate(segments):
-        table = store.load(segment.file("points"))
-        table = table[hash_range(arrow.to_numpy(table["hash"]), part, parts)]
-        if len(table):
-            is_mag, repeated, band_names = json.loads(table.schema.metadata[b"kind"])
-            batches.append(_curves(table, is_mag, band_names))
-            repeats.append(repeated)
-            order.append(number << 32 | arrow.to_numpy(table["rank"]))
-    if not batches:
-        return []
-    codes, ids = arrow.factorize(
-        arrow.from_numpy(grouping.concatenate_ids([batch.ids for batch in batches]))
-    )
-    first = np.full(len(ids), np.iinfo(np.int64).max)
-    np.minimum.at(first, codes, np.concatenate(order))
-    # An object becomes fluxes if any of its parts is, and loses repeats if any part may have them.
-    own_codes = np.split(codes, offsets_of(np.array(list(map(len, batches))))[1:-1])
-    treatment = np.zeros(len(ids), np.uint8)
-    for batch, repeated, own in zip(batches, repeats, own_codes, strict=True):
-        treatment[own] |= np.uint8(2 * repeated + (not batch.is_mag))
-
-    tables, failures = [], _Failures()
-    for kind in factorize(treatment)[1].tolist():
-        chosen = treatment == kind
-        picks = [(b, chosen[own]) for b, own in zip(batches, own_codes, strict=True)]
-        alike = [batch if pick.all() else batch[pick] for batch, pick in picks if pick.any()]
-        results = scorer(combine(alike, bool(kind & 2), failures.add).named(ids[chosen]))
-        tables.append(results.append_column("_order", arrow.from_numpy(first[chosen])))
-    store.save(folder / "results", pa.concat_tables(tables).sort_by("_order").combine_chunks())
+    held = [(number, segment.set_aside(part, parts)) for number, segment in enumerate(segments)]
+    held = [(number, table) for number, table in held if len(table)]
+    failures, account = _Failures(), Account()
+    if held:
+        pieces = [_part_of(table) for _, table in held]
+        codes, ids = labels.factorize(columns.concatenate([piece.ids for piece in pieces]))
+        own_codes = np.split(codes, np.cumsum([len(table) for _, table in held[:-1]]))
+        # An object becomes fluxes if any of its parts is, and loses repeats if any may have them.
+        treatment, first = np.zeros(len(ids), np.uint8), np.zeros(len(ids), np.int64)
+        for (number, table), piece, own in reversed(
+            list(zip(held, pieces, own_codes, strict=True))
+        ):
+            treatment[own] |= np.uint8(2 * piece.repeats + (not piece.curves.is_mag))
+            first[own[::-1]] = np.int64(number << 32) | arrow.to_numpy(table["rank"])[::-1]
+        tables = []
+        for kind in np.unique(treatment):
+            chosen = treatment == kind
+            picks = [
+                (piece, own, chosen[own]) for piece, own in zip(pieces, own_codes, strict=True)
+            ]
+            alike = [
+                piece._replace(
+                    curves=piece.curves if pick.all() else piece.curves[pick], ids=own[pick]
+                )
+                for piece, own, pick in picks
+                if pick.any()
+            ]
+            curves = join(alike, search.given, failures.add, names=ids)
+            results = search.score(curves, account)
+            tables.append(results.append_column("_order", arrow.from_numpy(first[chosen])))
+        whole = store.concatenate(tables)
+        store.save(folder / "results", whole.sort_by("_order").combine_chunks())
+    _write_notes(folder, [], account)
     return list(failures)
 
 
-def _curves(table: Any, is_mag: bool, band_names: Any) -> LightCurves:
-    names = [name for name in ("time", "value", "error", "band") if name in table.column_names]
+def _part_of(table: Any) -> Part:
+    is_mag, repeats, band_names = json.loads(table.schema.metadata[b"kind"])
+    held = dict(zip(table.column_names, map(arrow.whole, table.columns), strict=True))
     # Copies let go of the mapped file, which would count as memory far beyond these rows.
     flat: dict[str, Any] = {
-        name: arrow.to_numpy(pc.list_flatten(table[name])).copy() for name in names
+        name: arrow.to_numpy(held[name].flatten()).copy() for name in _POINTS if name in held
     }
     flat["mag" if is_mag else "flux"] = flat.pop("value")
-    offsets = offsets_of(arrow.flatten(table["time"])[1])
-    return LightCurves(
-        **flat, band_names=band_names, offsets=offsets, ids=arrow.to_numpy(table["id"]).copy()
+    flat["n_dropped"] = arrow.to_numpy(held["n_dropped"]) if "n_dropped" in held else None
+    properties = {name[1:]: arrow.to_numpy(own) for name, own in held.items() if name[0] == "_"}
+    offsets = arrow.to_numpy(held["time"].offsets)
+    curves = LightCurves(
+        **flat, band_names=band_names, offsets=offsets - offsets[0], properties=properties
     )
+    return Part(curves, held["id"], repeats)

@@ -14,8 +14,12 @@ from lcaccel.io.files.reading import read
 from lcaccel.io.files.stream import SUFFIXES
 from lcaccel.paths import check_output
 from lcaccel.results import Results
+from lcaccel.results.files import check_suffix
 from lcaccel.simulate.lensing import LENSES
 from lcaccel.simulate.variables import VARIABLES
+
+# Each file records the seed under a key of its own, which also shows what it was written for.
+_CURVES, _TRUTH = "curves_seed", "truth_seed"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     real.add_argument("--cadence", nargs="+", metavar="PATH", help="use these curves' times")
     real.add_argument("--into", nargs="+", metavar="PATH", help="inject into each of these curves")
     parser.add_argument("--seed", type=_sample.seed, default=0)
+    _batch.add_overwrite(parser)
     _columns.add_arguments(parser)
 
 
@@ -42,9 +47,10 @@ def run(args: argparse.Namespace) -> int:
     """Simulate, and write the tables."""
     given = args.into or args.cadence
     paths = find_files(given, SUFFIXES, []) if given else []
-    for output in (args.output, args.truth):
+    for output, purpose in ((args.output, _CURVES), (args.truth, _TRUTH)):
         if output:
-            check_output(output, paths, overwrite=True)
+            check_suffix(output)
+            check_output(output, paths, mark=f"lcaccel_{purpose}", overwrite=args.overwrite)
     if args.truth and os.path.realpath(args.truth) == os.path.realpath(args.output):
         raise InputError("--truth and --output name the same file")
     real = read(paths, **_columns.keywords(args)) if paths else None
@@ -53,12 +59,14 @@ def run(args: argparse.Namespace) -> int:
         curves, truth = simulate.inject(real, kinds or "point_lens", seed=args.seed)
     else:
         curves, truth = simulate.field(args.count, kinds, cadence=real, seed=args.seed)
-    long_table(curves).write(args.output)
+    Results(dict(long_table(curves)), {_CURVES: str(args.seed)}).write(args.output)
     if args.truth:
         labels = [
             "microlensing" if kind in LENSES else VARIABLES[kind][1] for kind in truth["kind"]
         ]
-        Results(dict(truth) | {"label": np.array(labels)}).write(args.truth)
+        Results(dict(truth) | {"label": np.array(labels)}, {_TRUTH: str(args.seed)}).write(
+            args.truth
+        )
     _batch.say(f"wrote {len(curves):,} curves to {args.output}")
     return 0
 

@@ -1,8 +1,9 @@
 """Tables of results as Arrow and astropy tables, and as Parquet, CSV, ECSV and FITS files."""
 
-import contextlib
 import io
+import json
 import os
+import re
 import urllib.parse
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -17,7 +18,8 @@ from numpy.typing import NDArray
 
 from lcaccel.arrow import from_numpy, integers_if_exact, is_text, scalar, to_numpy
 from lcaccel.errors import InputError
-from lcaccel.paths import StrPath, atomic_path
+from lcaccel.paths import StrPath, atomic_path, has_mark
+from lcaccel.paths import without as without
 
 FORMAT_VERSION = 1
 SUFFIXES = (".parquet", ".csv", ".ecsv", ".fits")
@@ -27,8 +29,9 @@ MARK = "lcaccel_model"
 
 _PREFIX = "lcaccel_"
 _NAMES = ("id", "file")
-_CSV_META = ("version", "model", "model_digest", "prior", "format")
-_HEADER_BYTES = 1 << 16
+_WORDS = ("verdict", "status", "other_class", "kind", "utc")
+# A CSV file repeats its provenance in every row, but for these, which may be long.
+_CSV_ONCE = ("inputs", "columns")
 _ROW_GROUP = 1 << 16
 # A spreadsheet runs a cell that starts with one of these. The quote itself is in the set so that
 # reading can undo the escape.
@@ -116,21 +119,23 @@ def _empty(schema: Any) -> Any:
 
 
 def is_results(path: StrPath) -> bool:
-    """Return whether lcaccel wrote a file: its header, or Parquet's footer, holds the format."""
-    if Path(path).suffix.lower() not in SUFFIXES:
-        return False
-    with open(path, "rb") as file:
-        head = file.read(_HEADER_BYTES)
-    if head.startswith(b"PAR1"):
-        with contextlib.suppress(pa.ArrowException, OSError):
-            return "format" in meta_of(pq.read_schema(path))
-    return f"{_PREFIX}format".encode() in head.lower()
+    """Return whether lcaccel wrote a table: its header, or Parquet's footer, holds the format."""
+    return Path(path).suffix.lower() in SUFFIXES and has_mark(path, f"{_PREFIX}format")
 
 
-def without(paths: list[str], results: StrPath) -> list[str]:
-    """Return input files less a file of results that lies in a folder among them."""
-    name = os.path.basename(results)
-    return [p for p in paths if not (p.endswith(name) and os.path.samefile(p, results))] or paths
+def recorded_inputs(path: StrPath, meta: Mapping[str, str]) -> tuple[list[str], dict[str, Any]]:
+    """Return the paths that a results file was made from, and the keywords to read them with."""
+    folder = os.path.dirname(os.path.realpath(path))
+    paths = [os.path.join(folder, own) for own in json.loads(meta.get("inputs", "[]"))]
+    return paths, json.loads(meta.get("columns", "{}"))
+
+
+def with_ids_quoted(ecsv: str) -> str:
+    """Return ECSV in which no row starts with "#", since astropy writes those but skips them."""
+    header = re.match(r"(?:#.*\n)*.*\n?", ecsv)
+    start = header.end() if header else 0
+    cell = r"[^,\r\n]*" if "delimiter: ','" in ecsv[:start] else r"\S*"
+    return ecsv[:start] + re.sub(rf"(?m)^#[^\s#]{cell}", r'"\g<0>"', ecsv[start:])
 
 
 def read_tables(path: StrPath) -> Iterator[Any]:
@@ -138,7 +143,7 @@ def read_tables(path: StrPath) -> Iterator[Any]:
     suffix = check_suffix(path)
     try:
         if suffix == ".parquet":
-            with pq.ParquetFile(path) as file:
+            with pa.OSFile(os.fsencode(path)) as raw, pq.ParquetFile(raw) as file:
                 schema = _checked(path, file.schema_arrow)
                 yield from gathered(schema, map(file.read_row_group, range(file.num_row_groups)))
         else:
@@ -163,16 +168,25 @@ def _checked(path: StrPath, schema: Any) -> Any:
 
 def _write_parquet(path: Path, schema: Any, tables: Iterable[Any]) -> None:
     repetitive = [f.name for f in schema if pa.types.is_string(f.type) and f.name != "id"]
-    with pq.ParquetWriter(path, schema, use_dictionary=repetitive) as writer:
+    with (
+        pa.OSFile(bytes(path), "wb") as raw,
+        pq.ParquetWriter(raw, schema, use_dictionary=repetitive) as writer,
+    ):
         for table in gathered(schema, tables):
             writer.write_table(table)
 
 
 def _write_csv(path: Path, schema: Any, tables: Iterable[Any]) -> None:
     meta = meta_of(schema)
-    with pyarrow.csv.CSVWriter(path, _for_csv(_empty(schema), meta).schema) as writer:
-        for table in tables:
-            writer.write_table(_for_csv(table, meta))
+    once = {_PREFIX + key: meta[key] for key in _CSV_ONCE if key in meta}
+    with open(path, "wb") as file:
+        for number, table in enumerate(gathered(schema, tables)):
+            table = _for_csv(table, meta)
+            for name, text in once.items():
+                cells = np.full(len(table), "", object)
+                cells[: int(number == 0)] = text
+                table = table.append_column(name, from_numpy(cells))
+            pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=number == 0))
 
 
 def csv_lines(table: Any, *, ids_as_text: bool = False) -> list[str]:
@@ -193,7 +207,9 @@ def csv_lines(table: Any, *, ids_as_text: bool = False) -> list[str]:
 def _for_csv(table: Any, meta: Mapping[str, str], ids_as_text: bool = False) -> Any:
     columns = dict(zip(table.column_names, table.columns, strict=True))
     # Comment lines would break most CSV readers, so the provenance goes in constant columns.
-    columns |= {_PREFIX + k: pa.repeat(scalar(meta[k]), len(table)) for k in _CSV_META if k in meta}
+    columns |= {
+        _PREFIX + k: pa.repeat(scalar(meta[k]), len(table)) for k in meta if k not in _CSV_ONCE
+    }
     for name, column in columns.items():
         if pa.types.is_nested(column.type):
             raise InputError(f"CSV cannot hold the arrays in column {name!r}; use .parquet")
@@ -207,27 +223,35 @@ def _for_csv(table: Any, meta: Mapping[str, str], ids_as_text: bool = False) -> 
 
 
 def _read_csv(path: StrPath) -> Any:
-    text = dict.fromkeys([*_NAMES, *(_PREFIX + key for key in _CSV_META)], pa.string())
-    table = pyarrow.csv.read_csv(
-        path,
-        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(
-            column_types=text, null_values=[""], quoted_strings_can_be_null=False
-        ),
-    )
+    with open(path, "rb") as file:
+        recorded = re.findall(rf"{_PREFIX}\w+", file.readline().decode(errors="replace"))
+        file.seek(0)
+        table = pyarrow.csv.read_csv(
+            file,
+            parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+            convert_options=pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys([*_NAMES, *_WORDS, *recorded], pa.string()),
+                null_values=[""],
+                quoted_strings_can_be_null=False,
+            ),
+        )
     columns, meta = {}, {}
     for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_null(column.type):  # There are no rows to show its type.
+            column = column.cast(pa.float64())
         if pa.types.is_string(column.type):
             column = pc.replace_substring_regex(column, "^'", "", max_replacements=1)
         if not name.startswith(_PREFIX):
             columns[name] = integers_if_exact(column) if name == "id" else column
-        elif len(column):
-            meta[name] = column[0].as_py()
+        elif text := pc.max(column).as_py():
+            meta[name] = text
     return pa.table(columns, metadata=meta)
 
 
 def _write_ecsv(path: Path, columns: dict[str, NDArray[Any]], meta: dict[str, str]) -> None:
-    to_astropy(columns, meta).write(path, format="ascii.ecsv")
+    text = io.StringIO()
+    to_astropy(columns, meta).write(text, format="ascii.ecsv")
+    path.write_text(with_ids_quoted(text.getvalue()), "utf-8")
 
 
 def _write_fits(path: Path, columns: dict[str, NDArray[Any]], meta: dict[str, str]) -> None:
@@ -249,7 +273,9 @@ def _read_astropy(path: StrPath, suffix: str) -> Any:
     if suffix == ".fits":
         table = Table.read(path, format="fits", mask_invalid=False, character_as_bytes=False)
     else:
-        table = Table.read(path, format="ascii.ecsv")
+        table = Table.read(
+            with_ids_quoted(Path(path).read_text("utf-8")).split("\n"), format="ascii.ecsv"
+        )
     decode = urllib.parse.unquote if suffix == ".fits" else str
     columns = {}
     for name in table.colnames:

@@ -26,7 +26,7 @@ class Results:
     Parameters
     ----------
     columns : mapping of str to array
-        Arrays of one length, which the table takes over without copying. Any but the first may be
+        Arrays of one length, which the table takes over. Any but the first may be
         a function of no arguments, called on first use.
     meta : mapping of str to str, optional
         Provenance, such as ``version`` and ``model``. Exports and files carry it.
@@ -44,6 +44,11 @@ class Results:
     def __init__(self, columns: Mapping[str, Column], meta: Mapping[str, str] = _NO_META) -> None:
         self._columns = dict(columns)
         self._meta = meta
+        ids = self._columns.get("id")
+        if isinstance(ids, np.ndarray) and ids.base is not None:
+            self._columns["id"] = (
+                ids.copy()
+            )  # A view would change with the input, and keep it alive.
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -3,11 +3,20 @@
 import collections
 import os
 import re
-from collections.abc import Iterator, Sequence
+import urllib.parse
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from lcaccel.finding import split_name
+from lcaccel.finding import find_files, split_name
 from lcaccel.io import conventions
+from lcaccel.paths import StrPath, without
+
+# Folders also hold these for other purposes, so they are read only where they are the rule.
+_OCCASIONAL = (".json", ".jsonl", ".xml", ".xls")
+SUFFIXES = frozenset(
+    (".parquet", ".parq", ".pq", ".fits", ".fit", ".fts", ".ecsv", ".tbl", ".ipac", ".vot", ".mrt",
+     ".avro", ".csv", ".tsv", ".dat", ".txt", ".lc", ".phot", ".mjd", ".time", ".pysis")
+)  # fmt: skip
 
 
 class Source(NamedTuple):
@@ -19,10 +28,59 @@ class Source(NamedTuple):
     alone: bool = True
     """Whether it is the only file, so that row numbers are enough to name its unnamed objects."""
     row_groups: range | None = None
+    partitions: tuple[tuple[str, str | int], ...] = ()
+    """The columns for which folders such as band=g stand, below the paths that were given."""
 
 
-def name_files(paths: Sequence[str]) -> list[list[Source]]:
-    """Return the files of each object. Only a known pattern of band names joins two files.
+def find_sources(
+    paths: StrPath | Iterable[StrPath],
+    join: str | None,
+    passed_over: list[str],
+    output: StrPath | None = None,
+) -> list[list[Source]]:
+    """Return the files of each object, less a file of results that lies among them."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    files = find_files(given, {*SUFFIXES, *_OCCASIONAL}, passed_over)
+    rare = {path for path in files if path.lower().endswith(_OCCASIONAL)}
+    left_out = rare - set(map(str, given)) if 2 * len(rare) <= len(files) else set()
+    left_out |= {head_of(path) for path in files if "PHOT" in path or "phot.fits" in path} - {""}
+    passed_over += [path for path in files if path in left_out]
+    files = [path for path in files if path not in left_out]
+    groups = name_files(without(files, output) if output else files, join)
+    if any("=" in path for path in files):
+        tops = (
+            os.path.abspath(os.path.expanduser(re.split(r"[*?]", os.fspath(path))[0]))
+            for path in given
+        )
+        root = os.path.commonpath(
+            [top if os.path.isdir(top) else os.path.dirname(top) for top in tops]
+        )
+        for group in groups:
+            group[:] = [
+                s._replace(partitions=_partitions(os.path.relpath(s.path, root))) for s in group
+            ]
+    return groups
+
+
+def head_of(path: str) -> str:
+    """Return the file in which SNANA names the objects of a file of photometry, if there is one."""
+    head = re.sub(
+        r"(PHOT|phot)(?=\.(FITS|fits)[.\w]*$)",
+        lambda own: "HEAD" if own[0].isupper() else "head",
+        path,
+    )
+    return head if head != path and os.path.exists(head) else ""
+
+
+def _partitions(path: str) -> tuple[tuple[str, str | int], ...]:
+    pairs = [
+        (key, urllib.parse.unquote(text)) for key, text in re.findall(r"([^/=]+)=([^/]*)/", path)
+    ]
+    return tuple((k, int(v) if re.fullmatch(r"0|[1-9][0-9]{0,17}", v) else v) for k, v in pairs)
+
+
+def name_files(paths: Sequence[str], join: str | None = None) -> list[list[Source]]:
+    """Return the files of each object. Only `join`, or a known pattern of bands, joins two files.
 
     Objects that would have the same name are told apart by their paths.
     """
@@ -32,7 +90,7 @@ def name_files(paths: Sequence[str]) -> list[list[Source]]:
         folders[path[: path.rfind(os.sep) + 1]].append(i)
     named: list[Any] = [None] * len(paths)
     for folder, rows in folders.items():
-        names = _name_in(os.path.abspath(folder), [paths[i] for i in rows])
+        names = _name_in(os.path.abspath(folder), [paths[i] for i in rows], join)
         for i, name in zip(rows, names, strict=True):
             named[i] = name
     objects = collections.defaultdict(list)
@@ -48,7 +106,9 @@ def name_files(paths: Sequence[str]) -> list[list[Source]]:
     return groups
 
 
-def _name_in(folder: str, files: list[str]) -> Iterator[tuple[str, str, str | None]]:
+def _name_in(
+    folder: str, files: list[str], join: str | None
+) -> Iterator[tuple[str, str, str | None]]:
     """Yield, for each file of a folder, where its other bands would be, its object and its band."""
     above, own = os.path.split(folder)
     rules = [
@@ -63,15 +123,18 @@ def _name_in(folder: str, files: list[str]) -> Iterator[tuple[str, str, str | No
             endings[stem[:-2]] += stem[-1]
     bands = set(conventions.FILE_BANDS)
     stars = {star for star, ends in endings.items() if len(ends) > 1 and bands.issuperset(ends)}
+    if len(names) > 1 and all(re.fullmatch(conventions.BAND_WORD, stem) for stem, _, _ in names):
+        join = "folder"
     for stem, suffix, _ in names:
-        for match, parts in rules:
-            if found := match(stem + suffix):
-                home = above if "band" in parts else folder
-                parts = parts | found.groupdict()
-                yield home, parts["id"], parts.get("band")
-                break
-        else:
-            if stars and stem[:-2] in stars and stem[-2] in "_.-" and stem[-1] in bands:
-                yield folder, stem[:-2], stem[-1]
-            else:  # An ending such as that of 111.23746.772 is part of the name.
-                yield folder, stem + suffix if suffix[1:].isdigit() else stem, None
+        hits = [(fixed, hit.groupdict()) for match, fixed in rules if (hit := match(stem + suffix))]
+        if join == "folder":
+            yield folder, own, stem
+        elif join == "prefix" and "_" in stem:
+            yield folder, *stem.rpartition("_")[::2]
+        elif hits:
+            parts = hits[0][0] | hits[0][1]
+            yield above if "band" in hits[0][0] else folder, parts["id"], parts.get("band")
+        elif stars and stem[:-2] in stars and stem[-2] in "_.-" and stem[-1] in bands:
+            yield folder, stem[:-2], stem[-1]
+        else:  # An ending such as that of 111.23746.772 is part of the name.
+            yield folder, stem + suffix if suffix[1:].isdigit() else stem, None

@@ -2,43 +2,47 @@
 
 import contextlib
 import itertools
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, NoReturn
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcaccel import arrow
-from lcaccel.curves import LightCurves
-from lcaccel.errors import InputError
-from lcaccel.finding import open_bytes, split_name
-from lcaccel.io.files import dialects, formats, text
-from lcaccel.io.files.dialects import Dialect
-from lcaccel.io.files.names import Source
-from lcaccel.io.tables import grouping
-from lcaccel.io.tables.layout import Layout, build
-from lcaccel.io.tables.plan import Overrides
+from lcaccel.errors import InputError, from_library
+from lcaccel.finding import open_bytes, split_name, stamp
+from lcaccel.io.files import fits, formats, parquet, text
+from lcaccel.io.files.dialect import Dialect
+from lcaccel.io.files.names import SUFFIXES as SUFFIXES
+from lcaccel.io.files.names import Source, head_of
+from lcaccel.io.tables import columns
+from lcaccel.io.tables.build import build
+from lcaccel.io.tables.convert import held_by
+from lcaccel.io.tables.joining import OnError, Part, checked
+from lcaccel.io.tables.plan import Overrides, Plan, find_plan, required
+from lcaccel.io.tables.table import Table, columns_of
+from lcaccel.native import core
 from lcaccel.threads import thread_count
 
-SUFFIXES = frozenset(
-    (*formats.READERS, ".csv", ".tsv", ".dat", ".txt", ".lc", ".phot", ".mjd", ".time", ".pysis")
-)
+SMALL_FILE = 1 << 20
 
 _BATCH_BYTES = 1 << 23
 _ROWS_A_FILE = 500
-# 27,000 years. Such times count seconds.
-_MAX_DAYS = 1e7
-
-OnError = Callable[[str, InputError], None]
+_FEW = 5
 
 
 class Piece(NamedTuple):
-    """Curves, and how they were read."""
+    """Named curves, and the files that they came from."""
 
-    curves: LightCurves
-    layout: Layout
-    paths: tuple[str, ...]
+    part: Part
+    sources: Sequence[Source]
+
+
+class _Small(NamedTuple):
+    """A small file's rows. Those of one `kind`, a dialect or a type of row, are built together."""
+
+    source: Source
+    kind: Any
+    rows: Any
+    line: int = 1
 
 
 def read_pieces(
@@ -54,170 +58,145 @@ def read_pieces(
     """
     threads, most = thread_count(threads), max(100, rows // _ROWS_A_FILE)
     for ending, alike in itertools.groupby(sources, lambda s: s.path.rpartition(".")[2]):
-        _, suffix, compressed = split_name(f"file.{ending}")
-        if compressed or suffix in formats.READERS:
-            yield from _read_any(alike, given, on_error)
-            continue
         batch: list[Source] = []
         while batch := batch + list(itertools.islice(alike, most - len(batch))):
-            for run, parsed in text.parse_plain(
-                [s.path for s in batch], suffix, given, rows, threads
-            ):
+            paths = [source.path for source in batch]
+            # The first file shows whether the others are worth trying as plain numbers.
+            runs = list(text.parse_plain(paths[:1], f".{ending.lower()}", given, 0, 1))
+            runs = (
+                list(text.parse_plain(paths, f".{ending.lower()}", given, rows, threads))
+                if runs[0][1]
+                else [(slice(0, most // 8), None)]
+            )
+            for run, parsed in runs:
                 piece = None
-                with contextlib.suppress(InputError):
-                    piece = _piece(*parsed, batch[run]) if parsed else None
+                with contextlib.suppress(InputError):  # The general reader will name the file.
+                    piece = parsed and _piece(*parsed, batch[run])
                 yield from [piece] if piece else _read_any(batch[run], given, on_error)
             del batch[: run.stop]
 
 
 def _read_any(sources: Iterable[Source], given: Overrides, on_error: OnError) -> Iterator[Piece]:
-    waiting: list[tuple[Source, bytes]] = []
-    dialect, size = None, 0
+    waiting: list[_Small] = []
+    size = 0
     for source in sources:
         try:
-            own, body = _small_text(source, given)
-        except Exception as error:
-            on_error(source.path, _as_input_error(error))
-            continue
-        if dialect and (own != dialect or size > _BATCH_BYTES):
-            yield from _parse_together(waiting, dialect, on_error)
-            waiting, size = [], 0
-        dialect = own
-        if own:
-            waiting.append((source, body))
-            size += len(body)
-            continue
-        try:
-            yield from _stream(source, given)
-        except Exception as error:
-            on_error(source.path, _as_input_error(error))
-    if dialect:
-        yield from _parse_together(waiting, dialect, on_error)
+            for found in _read(source, given):
+                is_like = isinstance(found, _Small) and waiting and waiting[0].kind == found.kind
+                if waiting and not (is_like and size < _BATCH_BYTES):
+                    full, waiting, size = waiting, [], 0
+                    yield from _together(full, given, on_error)
+                if isinstance(found, Piece):
+                    yield found
+                else:
+                    waiting.append(found)
+                    size += memoryview(found.rows).nbytes
+        except InputError as error:
+            on_error(source.path, error)
+    yield from _together(waiting, given, on_error) if waiting else ()
 
 
-def _as_input_error(error: Exception) -> InputError:
-    """Each library has its own exceptions for a damaged file, some as general as TypeError."""
-    if isinstance(error, InputError):
-        return error
-    if isinstance(error, MemoryError):
-        raise error
-    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    wrapped = InputError(f"it cannot be read: {reason:.300}")
-    wrapped.__cause__ = error
-    return wrapped
-
-
-def _small_text(source: Source, given: Overrides) -> tuple[Dialect | None, bytes]:
-    """Return the dialect and the rows of a small text file, and no dialect for any other."""
-    _, suffix, compressed = split_name(source.path)
-    if suffix in formats.READERS or not 0 < os.path.getsize(source.path) <= text.SMALL_FILE:
-        return None, b""
-    with open_bytes(source.path) if compressed else open(source.path, "rb", 0) as stream:
-        content = stream.read(text.BLOCK_BYTES if compressed else -1)
-    if len(content) == text.BLOCK_BYTES:
-        return None, b""
-    content = text.unix_lines(content)
-    dialect, start = dialects.sniff(content, suffix, given)
-    return dialect, content[start:]
-
-
-def _parse_together(
-    files: Sequence[tuple[Source, bytes]], dialect: Dialect, on_error: OnError
-) -> Iterator[Piece]:
-    sources = [source for source, _ in files]
+def _together(files: Sequence[_Small], given: Overrides, on_error: OnError) -> Iterator[Piece]:
+    """Build small files as one table. If that fails, halving finds which of them is the cause."""
+    kind, rows, piece = files[0].kind, [file.rows for file in files], None
     try:
-        if len(files) == 1 or not text.layout_of(dialect).ids:
-            yield _piece(*text.parse([body for _, body in files], dialect), sources)
-            return
-    except Exception as error:
+        if isinstance(kind, Dialect):
+            parsed = text.parse(rows, kind, files[0].line)
+        else:
+            whole = np.frombuffer(b"".join(map(np.ndarray.tobytes, rows)), kind[0])
+            table = Table(columns_of(whole) or {}, np.cumsum([0, *map(len, rows)]), kind[1])
+            parsed = table, required(find_plan(table, given))
+        piece = parsed and _piece(*parsed, [file.source for file in files])
+    except InputError as error:
         if len(files) == 1:
-            on_error(sources[0].path, _as_input_error(error))
+            on_error(files[0].source.path, error)
             return
-    # Halving finds a bad file without giving up the speed for its neighbours.
-    for half in (files[: len(files) // 2], files[len(files) // 2 :]):
-        yield from _parse_together(half, dialect, on_error)
+    for half in () if piece else (files[: len(files) // 2], files[len(files) // 2 :]):
+        yield from _together(half, given, on_error)
+    yield from [piece] if piece else ()
 
 
-def _stream(source: Source, given: Overrides) -> Iterator[Piece]:
+def _read(source: Source, given: Overrides) -> Iterator[Piece | _Small]:
     suffix = split_name(source.path)[1]
-    row = None
-    for curves, layout in _chunks(source, suffix, given):
-        if row is None and not layout.ids and source.row_groups:
-            row = int(formats.parquet(source.path, given).first_rows[source.row_groups.start])
-        yield _piece(curves, layout, [source], row or 0)
-        row = (row or 0) + len(curves)
+    with from_library():
+        stream = open_bytes(source.path)
+    with stream:
+        with from_library():
+            head = stream.read(4 if source.row_groups else SMALL_FILE)
+        kind = formats.format_of(head, suffix)
+        if len(head) < SMALL_FILE and kind == "text":
+            yield _Small(source, *next(text.bodies([head], suffix, given)))
+        elif len(head) < SMALL_FILE and kind == "fits" and (plain := fits.plain_table(head)):
+            yield _Small(source, *plain)
+        else:
+            before = stamp(source.path)
+            row = (
+                parquet.opened(source, given).first_rows[source.row_groups.start]
+                if source.row_groups
+                else 0
+            )
+            for table, plan in _tables(source, kind, head, stream, given):
+                piece = _piece(table, plan, [source], row)
+                assert piece is not None
+                row += len(piece.part.curves)
+                yield piece
+            if stamp(source.path) != before and stream.seekable():
+                raise InputError("it changed while it was being read; read it again")
 
 
-def _chunks(source: Source, suffix: str, given: Overrides) -> Iterator[tuple[LightCurves, Layout]]:
-    if suffix in formats.READERS:
-        for table, layout in formats.READERS[suffix](source, given):
-            yield build(table, layout), layout
-        return
-    with open_bytes(source.path) as stream:
-        blocks = text.blocks(stream)
-        head = next(blocks, b"")
-        dialect, start = dialects.sniff(head, suffix, given)
-        for block in itertools.chain([head[start:]], blocks):
-            yield text.parse([block], dialect)
+def _tables(
+    source: Source, kind: str, head: bytes, stream: IO[bytes], given: Overrides
+) -> Iterator[tuple[Table, Plan]]:
+    _, suffix, compressed = split_name(source.path)
+    if kind == "text":
+        for dialect, body, line in text.bodies(text.blocks(head, stream), suffix, given):
+            yield from filter(None, [text.parse([body], dialect, line)])
+    elif kind in ("json", "avro"):
+        for batch in formats.records(kind, head, stream):
+            table = Table(held_by(batch) or {})
+            yield table, required(find_plan(table, given))
+    elif kind == "parquet" and not compressed:
+        yield from parquet.opened(source, given).chunks(source.row_groups)
+    elif kind == "fits" and not compressed:
+        yield from fits.chunks(fits.tables(source.path), given)
+    else:
+        with from_library():
+            content = head + stream.read()
+        if kind == "parquet":
+            yield from parquet.Parquet(source, given, content).chunks(None)
+        else:
+            yield from fits.chunks(formats.astropy_tables(kind, content), given)
 
 
-def _piece(curves: LightCurves, layout: Layout, sources: list[Source], row: int = 0) -> Piece:
-    """Give curves the names and bands that only their files' paths hold."""
-    middle = np.abs(_middle_times(curves))
-    # Where files were parsed together, one such curve may be a whole file.
-    if 2 * np.count_nonzero(middle > _MAX_DAYS) > (len(middle) if len(sources) == 1 else 0):
-        raise InputError(
-            f"its times, such as {np.nanmax(middle):.0f}, are too large to be days; "
-            "convert them, or name the unit in the header, as in 'time [s]'"
+def _raise(_: str, error: InputError) -> None:
+    raise error
+
+
+def _piece(table: Table, plan: Plan, sources: list[Source], row: int = 0) -> Piece | None:
+    """Build curves, with the names and bands that only paths hold. None: these files go singly."""
+    part = build(table, plan, [source.band or "" for source in sources], scatter=True)
+    count, first = len(part.curves), sources[0]
+    if (
+        count
+        and not plan.given.join
+        and len(core.wrong_times((some := part.curves[:_FEW]).columns, 0)) == len(some)
+    ):
+        checked(some, _raise)  # It is the file that is wrong, not just one of its objects.
+    if part.ids is not None:
+        return Piece(part, sources)
+    ids: Any = [source.id for source in sources]
+    if plan.nest is not None or count != len(sources):
+        if len(sources) > 1:
+            return None
+        ids = (
+            range(row, row + count)
+            if first.alone
+            else [f"{first.id}:{i}" for i in range(row, row + count)]
         )
-    first = sources[0]
-    bands = [source.band or "" for source in sources]
-    if curves.band is None and any(bands):
-        names, codes = np.unique(bands, return_inverse=True)
-        edges = curves.offsets if len(sources) > 1 else curves.offsets[[0, -1]]
-        curves = curves.in_bands(np.repeat(codes.astype(np.uint16), np.diff(edges)), names)
-    if not layout.ids and layout.parts[0][0] is None:
-        curves = curves.named(np.array([source.id for source in sources], dtype=object))
-    elif not layout.ids:
-        rows = range(row, row + len(curves))
-        ids = rows if first.alone else [f"{first.id}:{i}" for i in rows]
-        curves = curves.named(np.array(ids, dtype=np.int64 if first.alone else object))
-    return Piece(curves, layout, tuple(source.path for source in sources))
-
-
-def _middle_times(curves: LightCurves) -> NDArray[np.float64]:
-    """Return the time in each curve's middle row, or NaN if it has none."""
-    first, last = curves.offsets[:-1], curves.offsets[1:]
-    middle = np.full(len(curves), np.nan)
-    middle[first < last] = curves.time[((first + last) // 2)[first < last]]
-    return middle
-
-
-def combine(batches: Sequence[LightCurves], repeats: bool, on_error: OnError) -> LightCurves:
-    """Return named curves as one batch, in which those that share an id are joined.
-
-    An object whose parts count time from different origins goes to `on_error`, and is left empty.
-    """
-    curves = grouping.concatenate(batches)
-    labels = grouping.concatenate_ids([batch.ids for batch in batches])
-    codes, ids = arrow.factorize(arrow.from_numpy(labels))
-    if len(ids) == len(curves):
-        return curves.named(labels)
-    middle = _middle_times(curves)
-    early, late = np.full(len(ids), np.inf), np.full(len(ids), -np.inf)
-    np.fmin.at(early, codes, middle)
-    np.fmax.at(late, codes, middle)
-    # Full Julian dates beside shortened ones, or modified ones beside those less 2450000.
-    clash = (early > 0) & (((early < 1e6) & (late > 2e6)) | ((early < 15_000) & (late > 45_000)))
-    curves = grouping.merge(curves, codes, len(ids)).named(ids)
-    for i in np.flatnonzero(clash):
-        reason = f"its parts count time from different origins: {early[i]:.1f} and {late[i]:.1f}"
-        on_error(f"object {ids[i]}", InputError(reason))
-    if clash.any():
-        curves = curves.where(np.repeat(~clash, np.diff(curves.offsets)), count=True)
-    return grouping.without_repeats(curves) if repeats else curves
-
-
-def refuse(name: str, error: InputError) -> NoReturn:
-    """Raise an error that `read_pieces` or `combine` met."""
-    raise InputError(f"{name}: {error}") from error
+        if plan.survey.separator is not None and (head := head_of(first.path)):
+            names = columns.plain(fits.tables(head)[0].columns.get("SNID", []))
+            ids = np.strings.strip(names.astype(str)).tolist() if len(names) == count else ids
+    ids = np.array(ids, dtype=np.int64 if isinstance(ids, range) else object)
+    return Piece(
+        part._replace(ids=ids, is_whole=not any(source.band for source in sources)), sources
+    )

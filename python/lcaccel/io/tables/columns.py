@@ -6,12 +6,9 @@ pyarrow is imported only when a column is Arrow's, or holds numbers written as t
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lcaccel import arrays
-from lcaccel.arrays import Floats
-from lcaccel.io.tables.plan import simplify
-
-_DAYS_IN = {"s": 86400, "sec": 86400, "seconds": 86400, "min": 1440, "h": 24, "hours": 24}
 
 
 def is_arrow(column: Any) -> bool:
@@ -19,44 +16,73 @@ def is_arrow(column: Any) -> bool:
     return type(column).__module__ == "pyarrow.lib" and hasattr(column, "null_count")
 
 
+def arrow() -> Any:
+    """Return the module `lcaccel.arrow`, which is slow to import."""
+    import lcaccel.arrow
+
+    return lcaccel.arrow
+
+
 def unwrap(column: Any) -> Any:
     """Return a pandas or polars series as the NumPy or Arrow array behind it."""
     if type(column) is np.ndarray or is_arrow(column):
         return column
-    if hasattr(column, "iloc") or hasattr(column, "is_monotonic_increasing"):
+    if hasattr(column, "isna"):
         if isinstance(column.dtype, np.dtype):
-            return column.to_numpy()
-        import pyarrow as pa
-
-        return pa.array(column.array)
+            return np.asarray(column)
+        column = getattr(column, "array", column)
+        return getattr(column, "__arrow_array__", lambda: arrow().pa.array(column))()
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
-        import pyarrow as pa
-
-        return pa.chunked_array(column)
+        return arrow().pa.chunked_array(column)
     return column
 
 
-def _numbers(column: Any, name: str) -> Any:
+def numbers(column: Any, name: str) -> Any:
+    """Return a column in which text has become numbers or dates, and NaN if it holds neither."""
     if not is_arrow(column):
         kind = "O" if type(column) is list else getattr(getattr(column, "dtype", None), "kind", "")
         if kind not in ("U", "S") and not (kind == "O" and str in set(map(type, column))):
             return column
-    from lcaccel import arrow
-
-    if not is_arrow(column):
-        column = arrow.from_numpy(
-            np.asarray(np.ma.filled(column, ""), None if kind != "O" else object)
-        )
-    return arrow.to_numbers(column, name)
+        column = arrow().from_numpy(np.asarray(np.ma.filled(column, ""), kind))
+    return arrow().to_numbers(column, name)
 
 
-def floats(column: Any, name: str) -> Floats:
+def floats(column: Any, name: str) -> arrays.Floats:
     """Return measurements, with NaN for nulls, masks, limits and cells that hold no number."""
-    return arrays.as_floats(_numbers(column, name), name)
+    return arrays.as_floats(numbers(column, name), name)
 
 
-def days(column: Any, name: str) -> Floats:
-    """Return times in days, heeding a unit in the column or in its name, as in ``time [s]``."""
-    values = arrays.as_days(_numbers(column, name), name)
-    unit = simplify(name.replace("[", "(").partition("(")[2]) if name[-1:] in ")]" else ""
-    return values.astype(np.float64) / _DAYS_IN[unit] if unit in _DAYS_IN else values
+def plain(column: Any, rows: NDArray[np.int64] | None = None) -> NDArray[Any]:
+    """Return a column, or some rising rows of it, as a native array. Bytes become text."""
+    if rows is not None:
+        column = column[rows[0] : rows[-1] + 1] if len(rows) else column[:0]
+        if len(column) > len(rows):
+            inner = rows - rows[0]
+            column = (
+                arrow().take(column, inner) if is_arrow(column) else np.asanyarray(column)[inner]
+            )
+    if is_arrow(column):
+        return np.asarray(arrow().to_numpy(column))
+    if np.ma.is_masked(column):
+        blank = np.nan if column.dtype.kind in "iuf" else None
+        return np.where(np.ma.getmaskarray(column), blank, np.asarray(column))  # type: ignore[arg-type]
+    array = arrays.as_labels(column, "a column")
+    if array.dtype.kind == "S":
+        return np.strings.decode(array, "utf-8", "backslashreplace")
+    return np.asarray(array, array.dtype.newbyteorder("=") if array.dtype.kind in "iuf" else None)
+
+
+def concatenate(parts: list[Any]) -> Any:
+    """Join columns without losing a digit. Unless all are numbers, unlike types become text."""
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    if all(is_arrow(part) and part.type == parts[0].type for part in parts):
+        return arrow().concatenate(parts)
+    parts = list(map(plain, parts))
+    kinds = {part.dtype.kind for part in parts}
+    if kinds == {"i", "u"} and all(part.min() >= 0 for part in parts):
+        parts = [part.astype(np.uint64) for part in parts]
+    elif len(kinds) > 1 and not kinds <= {"i", "f"}:
+        parts = [np.array(list(map(str, part.tolist())), dtype=object) for part in parts]
+    return np.concatenate(parts)

@@ -6,16 +6,19 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from lcaccel import units
+from lcaccel.checks import one_of
 from lcaccel.errors import InputError
 from lcaccel.io import conventions
-from lcaccel.io.conventions import Channel, Survey
+from lcaccel.io.conventions import GENERIC, Channel, Flag, Packet, Survey
+from lcaccel.io.tables.table import Table
 
-OPTIONAL_ROLES = ("id", "error", "band", "flags")
+OPTIONAL_ROLES = ("id", "error", "band", "flags", "zero_point")
+SEVERAL = ("band", "flags", "keep", "ignore")
+JOINS = ("folder", "prefix")
 
-_BRACKETS = re.compile(r"[(\[{][^(\[{]*?[)\]}]")
-_PUNCTUATION = re.compile(r"[\W_]+")
+_NOT_NAME = re.compile(r"^[a-z]:|[\W_]+")
 _NAMES_SHOWN = 40
-_GENERIC = Survey("", marks=())
 
 
 class Overrides(NamedTuple):
@@ -26,9 +29,13 @@ class Overrides(NamedTuple):
     mag: str | None = None
     flux: str | None = None
     error: str | Literal[False] | None = None
-    band: str | Literal[False] | None = None
-    flags: str | Literal[False] | None = None
+    band: tuple[str, ...] | Literal[False] | None = None
+    flags: tuple[str, ...] | Literal[False] | None = None
+    zero_point: str | Literal[False] | None = None
     nested: str | None = None
+    keep: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    join: str | None = None
 
     @classmethod
     def of(cls, keywords: dict[str, Any]) -> "Overrides":
@@ -37,223 +44,367 @@ class Overrides(NamedTuple):
         for role, name in keywords.items():
             if role not in cls._fields:
                 raise InputError(f"unknown keyword {role!r}; columns are named by {cls._fields}")
-            if type(name) in (str, int):
-                names[role] = str(name)
+            listed = name if role in SEVERAL and isinstance(name, list | tuple) else [name]
+            if all(isinstance(own, str) or type(own) is int for own in listed):
+                names[role] = tuple(map(str, listed)) if role in SEVERAL else str(name)
             elif name is False and role in OPTIONAL_ROLES:
                 names[role] = name
             elif name is not None:
                 raise InputError(f"{role}= takes the name of a column, not {name!r:.60}")
         if "mag" in names and "flux" in names:
             raise InputError("name a column for either mag or flux, not for both")
+        one_of(names.get("join", "folder"), "join", JOINS)
         return cls(**names)
 
 
-class Photometry(NamedTuple):
+class Series(NamedTuple):
     """The actual columns of one series of measurements."""
 
     time: str
     value: str
     is_mag: bool
     error: str | None
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
     band: str | None
+    calibration: tuple[Any, ...]
+    """If there is one, a function's name and then its other columns, or None for those missing."""
+
+    @property
+    def columns(self) -> list[Any]:
+        """Those that it uses."""
+        flags = (flag.column for flag in self.flags)
+        return [self.time, self.value, self.error, *flags, *self.calibration[1:]]
 
 
 class Plan(NamedTuple):
     """How to read a table."""
 
     survey: Survey
+    given: Overrides
+    names: tuple[str, ...]
+    """Every column that has a value for each point."""
     id: str | None
     bands: tuple[str, ...]
-    series: tuple[Photometry, ...]
-    calibration: str | None
-    calibration_columns: tuple[str | None, ...]
+    sites: tuple[str, ...]
+    series: tuple[Series, ...]
+    spares: tuple[Series, ...]
+    """What stands in for a lone series if its values turn out worse: other times, or fluxes."""
+    properties: tuple[tuple[str, str], ...]
+    suspects: tuple[str, ...] = ()
+    """The unused columns whose values must be checked."""
+    nest: str | None = None
+    packet: Packet | None = None
 
-    @property
-    def columns(self) -> list[str]:
-        """Every column that is used."""
-        names = [self.id, *self.bands, *self.calibration_columns]
-        for series in self.series:
-            names += [series.time, series.value, series.error, *series.flags]
+    def columns(self, *more: Series) -> list[str]:
+        """Return the columns that are used."""
+        own = [name for series in (*self.series, *more) for name in series.columns]
+        names = [self.id, *self.bands, *self.sites, *own, *(name for _, name in self.properties)]
         return [name for name in dict.fromkeys(names) if name is not None]
 
     def describe(self) -> str:
         """Return the choice of columns, in words."""
-        roles = {
+        first = self.series[0]
+        function, *arguments = first.calibration or ("",)
+        used = self.columns()
+        ignored = [name for name in self.names if name and name not in used]
+        roles: dict[str, Any] = {
+            "nested": [self.nest],
             "id": [self.id],
             "time": [series.time for series in self.series],
-            "mag" if self.series[0].is_mag else "flux": [series.value for series in self.series],
+            "mag" if first.is_mag else "flux": [series.value for series in self.series],
             "error": [series.error or "(none)" for series in self.series],
-            "band": self.bands,
-            "flags": [flag for series in self.series for flag in series.flags],
-            (self.calibration or "").replace("_", " "): self.calibration_columns or ["yes"],
+            "band": self.bands + self.sites,
+            "flags": [flag.column for series in self.series for flag in series.flags],
+            function: arguments or ["yes"],
+            "keep": [name for _, name in self.properties],
         }
         words = {role: "+".join(filter(None, dict.fromkeys(n))) for role, n in roles.items()}
         text = " ".join(f"{role}={names}" for role, names in words.items() if role and names)
-        return f"{text} ({self.survey.name})" if self.survey.name else text
+        text += f" ({self.survey.name})" if self.survey.name else ""
+        return f"{text}; ignored {_listed(ignored)}" if ignored else text
 
 
-class NoSuchColumn(InputError):
-    """A table lacks a column that is needed, or that the user named."""
+class Missing(NamedTuple):
+    """Why some columns hold no light curves, which for one nest or extension is no error."""
+
+    reason: str
 
 
+@functools.lru_cache(maxsize=4096)
 def simplify(name: str) -> str:
     """Return a column's name in the form that `conventions` matches."""
-    return _PUNCTUATION.sub("", _BRACKETS.sub("", unicodedata.normalize("NFKC", name)).lower())
+    return _NOT_NAME.sub("", units.split(unicodedata.normalize("NFKC", name).strip())[0].lower())
 
 
-class _Names:
-    """The names of a table's columns."""
+def option(role: str) -> str:
+    """Return how a role is given, in Python and to a command."""
+    return f"{role}= (--{role.replace('_', '-')})"
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
-        self._simple = [simplify(name) for name in names]
 
-    def matching(self, pattern: str) -> list[str]:
-        match = re.compile(pattern).fullmatch
-        return [
-            name for name, simple in zip(self.names, self._simple, strict=True) if match(simple)
-        ]
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(f"{name!r:.40}" for name in names[:_NAMES_SHOWN]) or "none"
+    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
 
-    def find(self, role: str, patterns: Iterable[str]) -> str | None:
-        for pattern in patterns:
-            found = self.matching(pattern)
-            if len(found) > 1:
-                raise InputError(
-                    f"the columns {found[0]!r} and {found[1]!r} could each be the {role}; "
-                    f"choose one with {_option(role)}"
-                )
-            if found:
-                return found[0]
-        return None
 
-    def choose(self, role: str, given: str | bool | None, patterns: Iterable[str]) -> str | None:
-        if not isinstance(given, str):
-            return None if given is False else self.find(role, patterns)
-        for spelling in (given, given.partition(".")[2]):
-            if spelling and spelling in self.names:
-                return spelling
-        if found := self.find(role, [re.escape(simplify(given))]):
-            return found
-        raise NoSuchColumn(f"no column {given!r} for the {role}; {self}")
+def _matching(names: Sequence[str], pattern: str) -> list[str]:
+    match = re.compile(pattern).fullmatch
+    return [name for name in names if simplify(name) and match(simplify(name))]
 
-    def __str__(self) -> str:
-        shown = ", ".join(f"{name!r:.40}" for name in self.names[:_NAMES_SHOWN])
-        more = ", ..." * (len(self.names) > _NAMES_SHOWN)
-        return f"the columns are {shown}{more}" if self.names else "there are no columns"
+
+def _only(found: list[str], role: str) -> str | None:
+    if len(found) > 1:
+        raise InputError(
+            f"the columns {found[0]!r} and {found[1]!r} could each be the {role}; "
+            f"choose one with {option(role)}"
+        )
+    return found[0] if found else None
+
+
+def _find(names: Sequence[str], role: str, patterns: Iterable[str]) -> str | None:
+    return _only(next(filter(None, (_matching(names, p) for p in patterns)), []), role)
+
+
+def _lookup(names: Sequence[str], role: str, given: str) -> str | None:
+    """Return the column that a user means by a name, by nest.name or by its number."""
+    exact = [name for name in (given, given.partition(".")[2]) if name and name in names]
+    numbered = names[int(given) - 1 : int(given)] if given.isdecimal() else ()
+    found: list[Any] = exact or [_find(names, role, [re.escape(simplify(given))]), *numbered]
+    return next(filter(None, found), None)
+
+
+def _named(names: Sequence[str], role: str, given: str) -> str:
+    if found := _lookup(names, role, given):
+        return found
+    raise InputError(f"no column {given!r} for the {role}; the columns are {_listed(names)}")
+
+
+def _choose(names: Sequence[str], role: str, given: Any, patterns: Iterable[str]) -> str | None:
+    return (
+        _find(names, role, patterns)
+        if given is None
+        else (given and _named(names, role, given)) or None
+    )
+
+
+def find_plan(table: Table, given: Overrides) -> Plan | Missing:
+    """Return the plan of a table of alerts, a nested table or a long table."""
+    outer = table.flat + table.single
+    dotted = [(name or "").partition(".")[0] for name in (given.time, given.mag, given.flux)]
+    chosen = given.nested or next((nest for nest in table.nests if nest and nest in dotted), None)
+    if chosen is not None and chosen not in table.nests:
+        raise InputError(
+            f"no nested column {chosen!r}; there are {list(filter(None, table.nests))}"
+        )
+    for packet in conventions.PACKETS if chosen is None else ():
+        newest = table.nests[packet.newest].names if packet.newest in table.nests else ()
+        known = [name for name in packet.ids if newest and name in outer + newest]
+        history = [name for name in packet.history if name in table.nests or name in outer]
+        # Rubin's object tables also have a nested column diaSource, but beside others.
+        if known and (history or len(table.nests) == 1):
+            nests = [table.nests[name] for name in (packet.newest, *history) if name in table.nests]
+            points = tuple(dict.fromkeys(name for nest in nests for name in nest.names))
+            own = given._replace(id=known[0]) if given.id is None else given
+            plan = make_plan(points, outer + newest, own)
+            return (
+                plan._replace(packet=packet, nest=packet.newest) if isinstance(plan, Plan) else plan
+            )
+    nests_tried = table.nests if chosen is None else [chosen]
+    tried = {nest: make_plan(table.nests[nest].names, outer, given) for nest in nests_tried}
+    plans = [plan._replace(nest=nest) for nest, plan in tried.items() if isinstance(plan, Plan)]
+    if len(plans) > 1:
+        nested = [plan.nest for plan in plans]
+        raise InputError(f"the columns {nested} each hold light curves; give {option('nested')}")
+    found = plans[0] if plans else make_plan(outer, None, given)
+    # A nest of several columns is the likelier home of the points.
+    widest = max(tried, key=lambda nest: len(table.nests[nest].names), default="")
+    is_likelier = isinstance(found, Missing) and tried and len(table.nests[widest].names) > 1
+    return tried[widest] if is_likelier else found
+
+
+def required(plan: Plan | Missing) -> Plan:
+    """Return a plan that must exist."""
+    if isinstance(plan, Missing):
+        raise InputError(plan.reason)
+    return plan
 
 
 @functools.lru_cache(maxsize=256)
-def make_plan(points: tuple[str, ...], objects: tuple[str, ...] | None, given: Overrides) -> Plan:
+def make_plan(
+    names: tuple[str, ...], objects: tuple[str, ...] | None, given: Overrides
+) -> Plan | Missing:
     """Choose among columns that have a value for each point, and those with one for each object.
 
-    In a long table, `objects` is None, and the id is among the `points`.
+    In a long table, `objects` is None, and the id is among the `names`.
     """
-    names = _Names(points)
-    everything = _Names([*points, *(name for name in objects or () if name not in points)])
-    marked = (s for s in conventions.SURVEYS if all(names.matching(mark) for mark in s.marks))
-    survey = next(marked, _GENERIC)
-    own = [(channel, names.find("values", [channel.value])) for channel in survey.channels]
+    for role, name in (("time", given.time), ("mag", given.mag), ("flux", given.flux)):
+        if name and not _lookup(names, role, name):
+            return Missing(f"no column {name!r} for the {role}; the columns are {_listed(names)}")
+    marked = (s for s in conventions.SURVEYS if all(_matching(names, mark) for mark in s.marks))
+    survey = next(marked, GENERIC)
+    channels, flux = _channels(names, survey, given)
+    if not channels:
+        wanted = f"name it with {option('mag')} or {option('flux')}"
+        return Missing(
+            f"no column of magnitudes or fluxes; {wanted}; the columns are {_listed(names)}"
+        )
+    time = _choose(
+        names, "time", given.time, [channels[0].time] if channels[0].time else conventions.TIME
+    )
+    if time is None:
+        hint = f"name it with {option('time')}"
+        hint = "join the visits' times to the table" if _matching(names, "visit") else hint
+        return Missing(f"no column of times; {hint}; the columns are {_listed(names)}")
+    every = tuple(dict.fromkeys((*names, *(objects or ()))))
+    series = tuple(_series(names, every, c, time, survey, given) for c in channels)
+    spares = [_series(names, every, channel, time, survey, given) for channel in flux]
+    if len(series) == 1 and not (given.time or channels[0].time):
+        others = _matching(names, r"[hbm]?jd\d*")
+        spares += [series[0]._replace(time=other) for other in others if other != time]
+
+    if given.band is None:
+        band = _find(every, "band", survey.bands if len(series) == 1 else ())
+        bands, sites = [band] if band else [], _matching(every, survey.sites)
+    else:
+        bands = [_named(every, "band", name) for name in given.band or ()]
+        sites = _matching(every, survey.sites) if bands and survey.calibration else []
+    ignored = [_named(every, "ignore", name) for name in given.ignore]
+    name = _id_column([n for n in names if n not in ignored], objects, survey, given)
+    place = [
+        next(
+            (found[0] for p in patterns if (found := _matching((*(objects or ()), *names), p))),
+            None,
+        )
+        for patterns in (conventions.RA, conventions.DEC)
+    ]
+    properties = {"ra": place[0] or "", "dec": place[1] or ""} if all(place) else {}
+    properties |= {own: _named(every, "keep", own) for own in given.keep}
+    sites = [site for site in sites if site not in (name, *bands, *ignored)]
+    plan = Plan(
+        *(survey, given, names, name, tuple(bands), tuple(sites)),
+        *(series, tuple(spares), tuple(properties.items())),
+    )
+    if name and survey is not GENERIC:  # Its other columns are the survey's own.
+        return plan
+    used = [*plan._replace(properties=plan.properties if name else ()).columns(), *ignored]
+    harmless = _matching(names, survey.harmless)
+    harmless += _matching(names, "|".join(conventions.ID)) if given.id is False else []
+    if series[0].error is not None:
+        harmless += _matching(names, ".*(err|sig|unc).*")
+    return plan._replace(suspects=tuple(n for n in names if n and n not in used + harmless))
+
+
+def _channels(
+    names: Sequence[str], survey: Survey, given: Overrides
+) -> tuple[list[Channel], list[Channel]]:
+    """Return the columns of values, and any fluxes that may be better than those magnitudes."""
+    own = [(channel, _find(names, "values", [channel.value])) for channel in survey.channels]
     channels = [channel._replace(value=column) for channel, column in own if column]
     if given.mag or given.flux:
-        kind = "mag" if given.mag else "flux"
-        column = names.choose(kind, given.mag or given.flux, ()) or ""
-        channels = [c for c in channels if c.value == column and c.is_mag == bool(given.mag)]
-        channels = channels or [Channel(column, bool(given.mag))]
-    else:
-        channels = channels or _usual_channels(names)
-    series = tuple(_photometry(names, channel, survey, given) for channel in channels)
-
-    band = everything.choose("band", given.band, conventions.BAND if len(series) == 1 else ())
-    split = everything.matching(survey.split_bands) if survey.split_bands else []
-    needs, function, *arguments = survey.calibration or ("", "")
-    calibrated = bool(function) and series[0].value in names.matching(needs)
-    return Plan(
-        survey,
-        _id_column(names if objects is None else _Names(objects), survey, given),
-        (band, *split) if band else (),
-        series,
-        function if calibrated else None,
-        tuple(everything.find("calibration", [pattern]) for pattern in arguments if calibrated),
-    )
-
-
-def _usual_channels(names: _Names) -> list[Channel]:
-    """Prefer values that have errors to those that have none, and then magnitudes to fluxes."""
-    found = [
-        Channel(column, is_mag)
-        for is_mag, patterns in ((True, conventions.MAG), (False, conventions.FLUX))
-        if (column := names.find("mag" if is_mag else "flux", patterns))
-    ]
-    if found:
-        return [next((channel for channel in found if _error_column(names, channel)), found[0])]
+        chosen = Channel(_named(names, "values", given.mag or given.flux or ""), bool(given.mag))
+        return [channel for channel in channels if channel[:2] == chosen[:2]] or [chosen], []
+    if channels:
+        return channels, []
+    mag, flux = _find(names, "mag", conventions.MAG), _find(names, "flux", conventions.FLUX)
+    found = [Channel(column, column == mag) for column in (mag, flux) if column]
+    # Values that have errors are preferred to those that have none, and then magnitudes to fluxes.
+    if found := [c for c in found if given.error is None and _error_column(names, c)] or found:
+        return found[:1], [] if given.error else found[1:]
     for kind in ("mag", "flux", ""):
         wide = []
         band = f"({conventions.WIDE_BAND})"
-        for column in names.matching(f"{kind}{band}|{band}{kind}"):
+        for column in _matching(names, f"{kind}{band}|{band}{kind}"):
             letters = simplify(column).replace(kind, "")
             spelled = re.search(letters, re.sub(f"(?i){kind}", "", column), re.IGNORECASE)
             wide.append(Channel(column, kind != "flux", band=spelled[0] if spelled else letters))
-        # A bare "I" is a magnitude only beside its own error, such as "I_err".
-        if wide := [channel for channel in wide if kind or _error_column(names, channel, ())]:
-            return wide if len(wide) > 1 else [wide[0]._replace(band=None)]
-    raise NoSuchColumn(
-        f"no column of magnitudes or fluxes; name it with {_option('mag')} or "
-        f"{_option('flux')}; {names}"
+        # A bare "I" is a magnitude only beside its own error, and a lone "y" is any ordinate.
+        wide = [channel for channel in wide if kind or _own_errors(names, channel.value)]
+        if len(wide) > 1 or (wide and simplify(wide[0].value) != "y"):
+            return wide if len(wide) > 1 else [wide[0]._replace(band=None)], []
+    return [], []
+
+
+def _own_errors(names: Sequence[str], value: str) -> list[str]:
+    """Return the columns whose names are the value's with a word for an error."""
+    stem = simplify(value)
+    band = re.sub("magnitude|mag|flux", "", stem)
+    words = conventions.ERROR_WORDS.split("|")
+    bare = {n: {re.sub(word, "", simplify(n), count=1) for word in words} for n in names}
+    stems = (stem, band, f"{band}mag", f"mag{band}") if band else (stem,)
+    found = ([n for n in names if s in bare[n] and simplify(n) not in stems] for s in stems)
+    return next(filter(None, found), [])
+
+
+def _error_column(names: Sequence[str], channel: Channel) -> str | None:
+    if channel.error:
+        return _find(names, "error", [channel.error])
+    kinds = ("mag", "magnitude", "m") if channel.is_mag else ("flux", "f")
+    for stem in (channel.value, *(() if channel.band else kinds)):
+        if found := [name for name in _own_errors(names, stem) if name != channel.value]:
+            return _only(found, "error")
+    error = None if channel.band else _find(names, "error", conventions.ANY_ERROR)
+    other = _matching(names, "flux" if channel.is_mag else "mag|magnitude")
+    if error and other and other[0] != channel.value and not _own_errors(names, other[0]):
+        raise InputError(
+            f"the errors in {error!r} could be those of {channel.value!r} or of {other[0]!r}; give "
+            f"{option('error')} with {option('mag')} or {option('flux')}"
+        )
+    return error
+
+
+def _series(
+    names: Sequence[str],
+    every: Sequence[str],
+    channel: Channel,
+    time: str,
+    survey: Survey,
+    given: Overrides,
+) -> Series:
+    error = (
+        _error_column(names, channel)
+        if given.error is None
+        else _choose(names, "error", given.error, ())
     )
+    stem = simplify(channel.value)
+    known = {
+        name: flag._replace(column=name)
+        for flag in (*survey.flags, *conventions.FLAGS)
+        for name in _matching(names, flag.column.format(re.escape(stem)))
+        if re.fullmatch(flag.of, stem) and name not in (error, *given.ignore)
+    }
+    flags = list(known.values())
+    if given.flags is not None:
+        chosen = [_named(names, "flags", name) for name in given.flags or ()]
+        flags = [known.get(name, Flag(name))._replace(bits=-1) for name in chosen]
+    needs, *calibration = survey.calibration or ("",)
+    if re.fullmatch(needs, stem):
+        calibration[1:] = [_find(every, "calibration", [p]) or "" for p in calibration[1:]]
+    else:
+        calibration = []
+    is_counts = stem == "flux" and "jy" not in channel.value.lower()
+    patterns = [conventions.ZERO_POINT_COLUMN] if is_counts else []
+    if zero_point := _choose(every, "zero_point", given.zero_point, patterns):
+        if channel.is_mag:
+            raise InputError(f"{option('zero_point')} scales fluxes; add it to magnitudes yourself")
+        calibration = ["common_zero_point", zero_point]
+    if channel.time and not given.time:
+        time = _find(names, "time", [channel.time]) or time
+    steps = tuple(name or None for name in calibration)
+    return Series(time, channel.value, channel.is_mag, error, tuple(flags), channel.band, steps)
 
 
-def _error_column(
-    names: _Names, channel: Channel, anonymous: Sequence[str] = conventions.ANY_ERROR
+def _id_column(
+    names: Sequence[str], objects: Sequence[str] | None, survey: Survey, given: Overrides
 ) -> str | None:
-    kind = "(mag|magnitude)" if channel.is_mag else "flux"
-    stems = [re.escape(simplify(channel.value))]
-    if channel.band:
-        band = channel.band.lower()
-        stems += [f"{band}{kind}?", f"{kind}{band}"]
-        patterns = [form.format(stem) for stem in stems for form in conventions.ERROR]
-        patterns += [f"{form.format(kind)}{band}" for form in conventions.ERROR]
-    else:
-        patterns = [form.format(stem) for stem in (*stems, kind) for form in conventions.ERROR]
-        patterns += [*anonymous, "merr" if channel.is_mag else "ferr"] if anonymous else []
-    return names.find("error", [channel.error] if channel.error else patterns)
-
-
-def _photometry(names: _Names, channel: Channel, survey: Survey, given: Overrides) -> Photometry:
-    time = names.choose("time", given.time, [channel.time] if channel.time else conventions.TIME)
-    if time is None:
-        hint = "join the visits' times to the table" if names.matching("visit") else ""
-        raise NoSuchColumn(
-            f"no column of times; {hint or 'name it with ' + _option('time')}; {names}"
-        )
-    if given.error is None:
-        error = _error_column(names, channel)
-    else:
-        error = names.choose("error", given.error, ())
-    if given.flags is None:
-        pattern = channel.flags or survey.flags
-        flags = (
-            names.matching(pattern.format(re.escape(simplify(channel.value)))) if pattern else []
-        )
-    else:
-        flags = list(filter(None, [names.choose("flags", given.flags, ())]))
-    return Photometry(time, channel.value, channel.is_mag, error, tuple(flags), channel.band)
-
-
-def _id_column(names: _Names, survey: Survey, given: Overrides) -> str | None:
-    found = names.choose("id", given.id, conventions.ID)
-    if found or given.id is False or survey is not _GENERIC:
-        return found
+    if given.id is not None:
+        return _choose(list(dict.fromkeys((*names, *(objects or ())))), "id", given.id, ())
+    outer = names if objects is None else objects
+    found = _find(outer, "id", survey.ids) or _find(names, "id", conventions.SURE_ID)
     # Without its id, a table of many objects would be read as one.
-    for name in names.names:
+    for name in outer if not found and survey is GENERIC else ():
         ends_in_id = re.search(r"(?i:[\W_](id|objid|oid|name))$|[a-z](Id|ID|Name)$", name)
         if ends_in_id and not re.match(conventions.NOT_OBJECTS, simplify(name)):
             raise InputError(
                 f"the column {name!r} may name the objects; say so with id={name!r} "
                 f"(--id {name}), or ignore it with id=False (--no-id)"
             )
-    return None
-
-
-def _option(role: str) -> str:
-    return f"{role}= (--{role})"
+    return found

@@ -1,5 +1,6 @@
 """Find a text table's header, separator and decimal mark."""
 
+import contextlib
 import csv
 import functools
 import itertools
@@ -8,9 +9,10 @@ from typing import NamedTuple
 
 from lcaccel.errors import InputError
 from lcaccel.io import conventions
-from lcaccel.io.tables.plan import NoSuchColumn, Overrides, make_plan, simplify
+from lcaccel.io.tables.plan import Missing, Overrides, make_plan, simplify
 
 _HEAD_BYTES = 1 << 18
+_LONGEST_HEADER = 1 << 14
 _SEPARATORS = "\t;|, "
 _COMMENT = "#%!\\"
 _LINES_SAMPLED = 30
@@ -18,8 +20,11 @@ _NUMBER = re.compile(r"[-+−]?(\d++[.,]?\d*+|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:n
 _PLAIN_ROW = re.compile(rb"[ ]*(?:-?\d[\d.]*[ ]+)+-?\d[\d.]*[ \r]*\n")
 _SOME_NUMBER = re.compile(r'(^|[\s,;|"\[(])[-+−<>]?\.?\d[-+\d.eE]*($|[\s,;|"\])T])')  # noqa: RUF001
 _WORD = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^()\[\]]*[)\]]|\s+-\s+\d+)*)')
+# As in "mag err time [seeing sky [flux]]".
+_OPTIONAL = re.compile(r"\s\[[A-Za-z_]+\s+\[?[A-Za-z_].*\]\s*$")
 _PROSE = {"=", "and", "are", "for", "from", "in", "is", "of", "the", "to", "vs", "with"}
 _TIME = re.compile("|".join(conventions.TIME))
+_ID = re.compile("|".join(conventions.ID))
 
 
 class Dialect(NamedTuple):
@@ -30,6 +35,7 @@ class Dialect(NamedTuple):
     decimal: str
     given: Overrides
     assumes_ogle: bool = False
+    units: tuple[tuple[str, str], ...] = ()
 
 
 def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
@@ -39,10 +45,7 @@ def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
         if width > 2:
             return headerless(width, " ", ".", suffix, given), 0
     if b"\0" in head[:1000]:
-        raise InputError(
-            "it is not UTF-8 text. Save text as UTF-8, unpack archives, and give Parquet, FITS "
-            "and Avro files their usual suffix"
-        )
+        raise InputError("it is not UTF-8 text, nor in another known format; save text as UTF-8")
     head = head[:_HEAD_BYTES]
     lines = head.decode("utf-8-sig", "replace").split("\n")
     header, rows = _find_header(lines, given)
@@ -51,12 +54,20 @@ def sniff(head: bytes, suffix: str, given: Overrides) -> tuple[Dialect, int]:
         # Rows of units or dashes may lie between the header and the numbers.
         digits = (i for i in range(header + 1, len(lines)) if re.search(r"\d", lines[i]))
         first = next(digits, len(lines))
+        for units in (_names(line, dialect.separator) for line in lines[header + 1 : first]):
+            if (
+                len(units) == len(dialect.names)
+                and any(map(simplify, units))
+                and units != dialect.names
+            ):
+                dialect = dialect._replace(
+                    units=tuple(zip(dialect.names, (u.strip("()[]") for u in units), strict=True))
+                )
     elif rows:
         dialect, first = _without_header(lines, rows, suffix, given)
     else:
         raise InputError("it holds no rows of numbers")
-    mark = 3 if first == 0 and head.startswith("\N{BOM}".encode()) else 0
-    return dialect, mark + sum(map(len, head.split(b"\n", first)[:first])) + first
+    return dialect, _start_of(head, first)
 
 
 def _find_header(lines: list[str], given: Overrides) -> tuple[int | None, list[int]]:
@@ -90,7 +101,9 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _names(line: str, separator: str) -> tuple[str, ...]:
     """Return a line's words, or none if it reads as a sentence or holds numbers."""
-    names = _split(line.lstrip(" ").lstrip(_COMMENT), separator)
+    names = _split(
+        _OPTIONAL.sub("", line[:_LONGEST_HEADER]).lstrip(" ").lstrip(_COMMENT), separator
+    )
     prose = separator == " " and any(n in _PROSE or n.endswith(":") for n in names)
     return () if prose or any(_NUMBER.fullmatch(name) for name in names) else tuple(names)
 
@@ -99,14 +112,11 @@ def _names(line: str, separator: str) -> tuple[str, ...]:
 def _header_names(line: str, given: Overrides) -> tuple[tuple[str, ...], str] | None:
     for separator in _SEPARATORS:
         names = _names(line, separator) if separator in line else ()
-        if len(names) > 1:
-            try:
-                make_plan(names, None, given)
-            except NoSuchColumn:
-                continue
-            except InputError:
-                # The names are ambiguous, which reading them will report. Or they are units.
-                if not given.time and not any(_TIME.fullmatch(simplify(n)) for n in names):
+        # Any line fits columns that are given by number, so a header must show a time by name.
+        timed = any(_TIME.fullmatch(simplify(name)) for name in names)
+        if len(names) > 1 and (timed or (given.time and not given.time.isdecimal())):
+            with contextlib.suppress(InputError):  # Reading will say which names are ambiguous.
+                if isinstance(make_plan(names, None, given), Missing):
                     continue
             return names, separator
     return None
@@ -114,13 +124,15 @@ def _header_names(line: str, given: Overrides) -> tuple[tuple[str, ...], str] | 
 
 def _with_header(line: str, rows: list[str], given: Overrides) -> Dialect:
     names, own = _header_names(line, given) or ((), "")
-    named = max(i for i, name in enumerate(names) if name) + 1
     if not rows:
         return Dialect(names, own, ".", given)
     for row, separator in itertools.product(rows, own + _SEPARATORS):
         cells = _split(_uncommented(row, separator), separator)
-        if len(cells) >= named and not any(cells[len(names) :]):
-            padded = (*names, *[""] * len(cells))[: len(cells)]
+        # Between blanks, tabs only align the names.
+        filled = tuple(filter(None, names)) if separator == " " and own == "\t" else names
+        named = max(i for i, name in enumerate(filled) if name) + 1
+        if len(cells) >= named and (_OPTIONAL.search(line) or not any(cells[len(filled) :])):
+            padded = (*filled, *[""] * len(cells))[: len(cells)]
             return Dialect(padded, separator, _decimal(rows, separator), given)
     raise InputError(
         f"the header names {named} columns ({line.strip()!r:.80}), but the first row has "
@@ -148,8 +160,10 @@ def _without_header(
 
     typical = rows[len(rows) // 2]
     separator = max("\t;| ,", key=lambda separator: numbers(typical, separator))
-    if separator == "\t" and "" in _split(lines[typical], "\t"):
-        separator = " "  # Tabs that align the columns, as opposed to separating them.
+    if separator == "\t" and len({len(_split(lines[i], " ")) for i in rows if i >= typical}) == 1:
+        separator = (
+            " " if "" in _split(lines[typical], "\t") else separator
+        )  # Tabs that only align.
     cells = _split(_uncommented(lines[typical], separator), separator)
     # What has fewer than two numbers, or starts with a word where rows do not, is a title.
     numbered = bool(_NUMBER.fullmatch(cells[0]))
@@ -165,23 +179,55 @@ def _without_header(
             meant = timed or line.lstrip()[0] not in _COMMENT
             if len(names) == len(cells) and meant and not by_number:
                 return Dialect(names, separator, decimal, given), first
-    width = len(cells) - (cells[-1] == "")
-    dialect = headerless(width, separator, decimal, suffix, given)
-    return dialect._replace(names=(*dialect.names, "")[: len(cells)]), first
+    # Words after the numbers, such as a site's name, are no part of the layout.
+    width = max(i for i, cell in enumerate(cells) if i < 3 or _SOME_NUMBER.search(cell)) + 1
+    dialect = headerless(width - (cells[width - 1 :] == [""]), separator, decimal, suffix, given)
+    more = (str(i + 1) if cells[i] else "" for i in range(len(dialect.names), len(cells)))
+    return dialect._replace(names=(*dialect.names, *more)), first
 
 
 @functools.lru_cache(maxsize=64)
 def headerless(width: int, separator: str, decimal: str, suffix: str, given: Overrides) -> Dialect:
     """Return the dialect of a file that has `width` columns and no names for them."""
-    if (suffix, width) in conventions.HEADERLESS and given == Overrides():
-        return Dialect(conventions.HEADERLESS[suffix, width], separator, decimal, given)
+    numbers = tuple(str(i + 1) for i in range(width))
+    names: tuple[str, ...] = (
+        conventions.HEADERLESS_FLUX.get(suffix, ()) if given.flux == "2" else ()
+    )
+    if names := conventions.HEADERLESS.get((suffix, width), names):
+        return Dialect((*names, *numbers[len(names) :])[:width], separator, decimal, given)
     assumed = not (given.mag or given.flux)
     if assumed and width not in conventions.OGLE_WIDTHS:
         raise not_ogle(f"it has {width} column{'s' * (width != 1)}")
     given = given._replace(time=given.time or "1", mag="2" if assumed else given.mag)
-    if given.error is None and (given.mag or given.flux) == "2" and width > 2 and "3" not in given:
+    is_free = "3" not in (*given, *(given.band or ()), *(given.flags or ()), *given.keep)
+    if given.error is None and (given.mag or given.flux) == "2" and width > 2 and is_free:
         given = given._replace(error="3")
-    return Dialect(tuple(str(i + 1) for i in range(width)), separator, decimal, given, assumed)
+    if width == 5 and assumed:  # OGLE's seeing and sky.
+        given = given._replace(ignore=(*given.ignore, "4", "5"))
+    return Dialect(numbers, separator, decimal, given, assumed)
+
+
+def plain_header(text: bytes) -> tuple[Dialect, int]:
+    """Return the dialect of any table, such as labels, and the byte where its rows start."""
+    lines = text[:_HEAD_BYTES].decode("utf-8-sig", "replace").split("\n")[: 2 * _LINES_SAMPLED]
+    rows = [line for line in lines if line.strip(_SEPARATORS) and line.lstrip()[0] not in _COMMENT]
+    last = rows[len(rows) * 3 // 4] if rows else ""
+    separator = next((own for own in _SEPARATORS if len(_split(last, own)) > 1), ",")
+    found = [(i, _names(line, separator)) for i, line in enumerate(lines)]
+    fitting = [
+        (i, n) for i, n in found if len(n) == len(_split(last, separator)) and sum(map(bool, n)) > 1
+    ]
+    named = [(i, n) for i, n in fitting if any(_ID.fullmatch(simplify(name)) for name in n)]
+    for i, names in named or [pair for pair in fitting if lines[pair[0]] in rows]:
+        return Dialect(names, separator, _decimal(rows, separator), Overrides()), _start_of(
+            text, i + 1
+        )
+    raise InputError("no line names its columns")
+
+
+def _start_of(text: bytes, line: int) -> int:
+    mark = 3 if line == 0 and text.startswith("\N{BOM}".encode()) else 0
+    return mark + sum(map(len, text.split(b"\n", line)[:line])) + line
 
 
 def not_ogle(reason: str) -> InputError:
