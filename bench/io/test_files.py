@@ -95,4 +95,4 @@ def test_ten_times_the_objects(race, benchmark, tmp_path, capsys):
     with capsys.disabled():
         for objects, megabytes in peak.items():
             print(f"\npeak memory for {objects * POINTS:,} points: {megabytes:.0f} MB")
-    assert peak[1_000_000] < 1500
+    assert peak[1_000_000] < 1.2 * peak[100_000]

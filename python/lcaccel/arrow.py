@@ -171,7 +171,8 @@ def from_numpy(values: NDArray[Any]) -> Any:
 
 def integers_if_exact(text: Any) -> Any:
     """Return ids read as text as integers, if that changes none of them (``007`` stays text)."""
-    if len(text) and text[0].as_py().endswith(".0"):  # As pandas writes them after a merge.
+    is_number = len(text) and text[0].as_py().removesuffix(".0").isdecimal()
+    if is_number and pc.any(pc.ends_with(text, ".0")).as_py():  # As pandas writes after a merge.
         whole_numbers = integers_if_exact(pc.replace_substring_regex(text, r"(\.0)+$", ""))
         return text if is_text(whole_numbers.type) else whole_numbers
     for kind in (pa.int64(), pa.uint64()):

@@ -174,6 +174,12 @@ class LightCurves:
         return np.zeros(len(self), int) if self._n_dropped is None else read_only(self._n_dropped)
 
     @property
+    def has_a_point_each(self) -> bool:
+        """Whether every curve is one point, as when rows in order of time are not yet grouped."""
+        edges = self._columns.offsets
+        return bool(edges[-1] == len(self) and (edges[1:] > edges[:-1]).all())
+
+    @property
     def has_dropped(self) -> bool:
         """Whether any points were left out."""
         return self._n_dropped is not None
@@ -208,6 +214,10 @@ class LightCurves:
         else:
             picks = np.asarray(which)
             chosen = np.arange(len(self))[picks if picks.size else slice(0)]
+        return self.taken(chosen)
+
+    def taken(self, chosen: NDArray[np.int64]) -> "LightCurves":
+        """Return the curves at some positions, none of them negative."""
         return self._with(
             self._of_curves(chosen),
             chosen if self._ids is None else self._ids[chosen],
@@ -299,9 +309,7 @@ class LightCurves:
 
     def _of_curves(self, chosen: NDArray[Any]) -> Columns:
         edges = self._columns.offsets
-        if (
-            edges[-1] == len(self) >= len(chosen) and (edges[1:] > edges[:-1]).all()
-        ):  # A point each.
+        if len(chosen) <= len(self) and self.has_a_point_each:
             return self._take(chosen, edges[: len(chosen) + 1])
         first = edges[chosen]
         lengths = edges[chosen + 1] - first

@@ -1,8 +1,10 @@
 """How many threads a call uses."""
 
+import contextlib
 import math
 import operator
 import os
+from collections.abc import Iterator
 
 from lcaccel.errors import InputError
 
@@ -25,6 +27,19 @@ def thread_count(threads: int | None) -> int:
         return min(int(outer), MAX_THREADS)
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(allowed or 1, _CPU_QUOTA)
+
+
+@contextlib.contextmanager
+def torch_threads(threads: int | None) -> Iterator[int]:
+    """Give torch, whose setting is the whole process's, this many threads for a while."""
+    import torch
+
+    before, count = torch.get_num_threads(), thread_count(threads)
+    torch.set_num_threads(count)
+    try:
+        yield count
+    finally:
+        torch.set_num_threads(before)
 
 
 def _cpu_quota() -> int:

@@ -19,7 +19,7 @@ _DAYS_IN = {
 }
 _MAGS = {"mag": 1.0, "mags": 1.0, "cmag": 1e-2, "mmag": 1e-3, "millimag": 1e-3, "umag": 1e-6}
 _JANSKYS = {"jy": 1.0, "mjy": 1e-3, "ujy": 1e-6, "\N{GREEK SMALL LETTER MU}jy": 1e-6, "njy": 1e-9}
-_NO_UNIT = re.compile(r"\W*|\w|ab|vega|.*sigma|mag.*")
+_NO_UNIT = re.compile(r"[-+/± ]*|\w|ab|vega|.*sigma|mag.*")
 _IN_NAME = re.compile(
     r"[(\[{]([^(\[{]*?)[)\]}]|_((?i:[mun]?jy|mmag|secs?|seconds|min|minutes|hrs?|hours|days))$"
     r"|(?<=time)_([sdh])$"

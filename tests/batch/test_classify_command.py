@@ -15,6 +15,7 @@ from lcaccel import Results, arrow
 from lcaccel.batch import hashing, schedule, segments
 from lcaccel.cli import main
 from lcaccel.io.files import parquet, stream, text
+from lcaccel.results.files import recorded_inputs
 
 from tests.batch.field import assert_same, field
 
@@ -144,6 +145,67 @@ def test_light_curves_that_lcaccel_wrote_are_not_overwritten_either():
     assert "mag" in Results.read("a.parquet")
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "ecsv", "fits"])
+def test_a_command_replaces_only_what_it_wrote(suffix, capsys):
+    Path("s.dat").write_text("1 17 0.1\n")
+    out = f"out.{suffix}"
+    commands = [
+        ["classify", "s.dat", "-o", out],
+        ["simulate", "--count", "2", "-o", out],
+        ["simulate", "--count", "2", "-o", "other.csv", "--truth", out],
+    ]
+    Path(out).write_text("thing,t,mag\n1,2,3\n1,2\n")  # Light curves that cannot be read.
+    for words in commands:
+        before = Path(out).read_bytes()
+        assert (main(words), Path(out).read_bytes()) == (1, before)
+        assert "--overwrite" in capsys.readouterr().err
+        assert (main([*words, "--overwrite"]), main(words)) == (0, 0)
+    assert main(["classify", out, "-o", out, "--overwrite"]) == 1
+
+
+def test_an_input_that_is_replaced_ends_the_run(monkeypatch, capsys):
+    pq.write_table(field(), "in.parquet", row_group_size=600)
+
+    def replacing(sources, *arguments):
+        if sources[0].row_groups.start == 3:
+            pq.write_table(field(seed=1), "new.parquet", row_group_size=600)
+            os.replace("new.parquet", "in.parquet")
+        return segments.score_sources(sources, *arguments)
+
+    monkeypatch.setattr(schedule, "score_sources", replacing)
+    assert main(["classify", "in.parquet", "-o", "out.parquet", "--threads", "1"]) == 1
+    assert "in.parquet changed during the run" in capsys.readouterr().err
+    assert not os.path.exists("out.parquet")
+
+
+@pytest.mark.parametrize("order", ["grouped", "shuffled"])
+def test_python_streams_any_function_with_the_objects_properties(order):
+    table = field()
+    number = table["object_id"].to_numpy() % 64
+    table = table.append_column("ra", [number * 1.0]).append_column("dec", [number * -1.0])
+    table = ORDERS[order](table.append_column("note", [number.astype(str)]))
+    pq.write_table(table, "in.parquet", row_group_size=500)
+    outcome = lcaccel.batch.classify_files("in.parquet", "out.csv", keep="note")
+    assert (outcome.counts["microlensing"], outcome.account.used, outcome.failures) == (4, 4800, [])
+    assert recorded_inputs("out.csv", Results.read("out.csv").meta) == (
+        [os.path.abspath("in.parquet")],
+        {"keep": "note"},
+    )
+    pieces = []
+    lcaccel.batch.map_files(lcaccel.classify, "in.parquet", pieces.append, settings="", keep="note")
+    assert_same(pieces[0], lcaccel.classify(table, keep="note"))
+
+
+def test_describe_scores_nothing(capsys):
+    Path("s.csv").write_text("hjd,mag,catflags,sky\n1,17,0,5\n2,17,1,5\n")
+    assert main(["classify", "s.csv", "--describe", "-o", "out.csv"]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "1 file: time=hjd mag=mag error=(none) flags=catflags (ZTF release); ignored 'sky'",
+        "1 row used, 1 dropped (1 flagged)",
+    ]
+    assert os.listdir() == ["s.csv"]
+
+
 class TestResuming:
     @pytest.fixture
     def tasks(self, monkeypatch):
@@ -199,6 +261,8 @@ def test_hashes_depend_on_the_text_alone_and_do_not_collide():
     hashes = hashing.hash_ids(numbers)
     assert len(np.unique(hashes >> np.uint64(1))) == len(numbers)
     assert hashing.hash_ids(pa.array(["7000", "x" * 500]))[0] == hashes[7]
+    for ends in (pa.array([-(2**63), -1, 0]), pa.array([2**64 - 1, 2**63, 5], pa.uint64())):
+        assert hashing.hash_ids(ends).tolist() == hashing.hash_ids(ends.cast("string")).tolist()
 
 
 def test_the_command_loads_no_library_that_it_does_not_need():

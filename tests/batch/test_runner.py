@@ -1,4 +1,5 @@
 import argparse
+import logging
 import os
 import pty
 import subprocess
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from lcaccel import InputError
+from lcaccel.batch import runner
 from lcaccel.batch.runner import Job, Task, stop_if_cancelled
 from lcaccel.cli import _batch
 from lcaccel.results import Results
@@ -173,3 +175,22 @@ def test_a_cluster_outlives_a_killed_worker_and_lists_a_corrupt_file(cluster, ca
     assert "failed: b: it is corrupt" in capsys.readouterr().err
     assert words() == {"a": 1, "c": 3}
     assert calls().count("a") == 2
+
+
+def test_a_cluster_without_workers_is_announced_and_a_dead_one_ends_the_run(monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(runner, "_WATCH_SECONDS", 0.1)
+    address = {"host": "127.0.0.1", "dashboard_address": None}
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, scheduler_kwargs=options, **address) as empty:
+        said = []
+
+        def close_it(message, *_):
+            said.append(message)
+            empty.close()
+
+        monkeypatch.setattr(logging.getLogger("lcaccel"), "warning", close_it)
+        with pytest.raises(ConnectionError, match="has gone"):
+            run(scheduler=empty.scheduler_address)
+    assert "has no worker" in said[0]

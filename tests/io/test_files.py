@@ -24,11 +24,6 @@ COLUMNS = {"id": ["b", "a", "b"], "time": [1.0, 2.0, 3.0], "flux": [4.0, 5.0, 6.
 EXPECTED = {"b": [("", 1, 4, None), ("", 3, 6, None)], "a": [("", 2, 5, None)]}
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def put(name, content=ROW):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_bytes(content)
@@ -159,8 +154,8 @@ def test_read_drops_exactly_the_points_that_the_kernels_do(kind):
     rng = np.random.default_rng(0)
     shape = (400, 6)
     curves = LightCurves(
-        rng.choice([1.0, 2, 3, 4, 5, np.nan], shape),
-        **{kind: rng.choice([17, 18, 49.9, 50, -99, np.nan, np.inf], shape)},
+        rng.choice([1.0, 2, 3, 4, 5, 1e19, np.nan], shape),
+        **{kind: rng.choice([17, 18, 49.9, 50, -99, 1e200, np.nan, np.inf], shape)},
         error=rng.choice([0.1, 9.89, 9.9, 0, -1, np.inf, *[np.nan] * 6], shape),
         band=rng.integers(0, 2, shape),
     )

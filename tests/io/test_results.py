@@ -3,8 +3,10 @@
 import csv
 import os
 import pickle
+import weakref
 from pathlib import Path
 
+import lcaccel
 import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
@@ -102,3 +104,25 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(OSError, match="full"):
         write_half()
     assert (os.listdir(tmp_path), (tmp_path / "r.csv").read_text()) == (["r.csv"], "old")
+
+
+def test_results_neither_keep_nor_follow_their_input():
+    ids, flux = np.array([7, 8]), np.ones((2, 9))
+    results = lcaccel.classify(lcaccel.LightCurves(np.arange(9.0), flux=flux, ids=ids))
+    ids[0], alive = 0, weakref.ref(flux)
+    del flux
+    assert (alive(), results["id"].tolist()) == (None, [7, 8])
+
+
+@pytest.mark.parametrize("frequency", [None, [0.3, 0.1, 0.2]])
+def test_spectra_and_correlations_can_be_pickled(frequency):
+    curves = lcaccel.LightCurves(np.arange(9.0), flux=np.arange(18.0).reshape(2, 9) ** 2)
+    spectra = lcaccel.periodogram(curves, frequency)
+    for own in (spectra.power, spectra.frequency, lcaccel.reversal_correlation(curves)):
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(own)), own)
+
+
+def test_a_csv_file_without_rows_keeps_usable_types():
+    lcaccel.classify([]).write("none.csv")
+    results = Results.read("none.csv")
+    assert len(results[(results["probability"] > 0.5) & (results["verdict"] == "review")]) == 0

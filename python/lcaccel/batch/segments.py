@@ -66,7 +66,7 @@ class Segment(NamedTuple):
     def set_aside(self, part: int, parts: int) -> Any:
         """Return the curves that were set aside in one of several equal ranges of buckets."""
         table = store.load(self.file("points"))
-        first, last = np.searchsorted(arrow.to_numpy(table["bucket"]), bucket_range(part, parts))
+        first, last = np.frombuffer(table.schema.metadata[b"edges"], np.int64)[bucket_range(part, parts)]
         return table[first:last]
 
 
@@ -145,22 +145,22 @@ def _leave(part: Part, search: Search, account: Account, stem: Path) -> Segment:
         np.save(stem.with_suffix(".npy"), np.sort(hashes[1:-1]))
     order, edges = core.code_order(bucket_of(hashes[ends] if is_scored else hashes), BUCKETS)
     rank = ends[order] if is_scored else order
-    points = curves.named(None)[rank]
+    points = curves.taken(rank)
     each: dict[str, Any] = {
-        "bucket": np.repeat(np.arange(BUCKETS, dtype=np.uint16), np.diff(edges)),
         "rank": rank.astype(np.uint32),
         **({"n_dropped": points.n_dropped} if points.has_dropped else {}),
         **{f"_{name}": values for name, values in points.properties.items()},
     }
     table = {name: arrow.from_numpy(values) for name, values in each.items()}
     table["id"] = arrow.decode(arrow.take(ids, rank))
-    offsets = arrow.from_numpy(points.offsets.astype(np.int32))
     for name, values in zip(_POINTS, points.columns[:4], strict=True):
         if values is not None:
-            table[name] = pa.ListArray.from_arrays(offsets, arrow.from_numpy(values))
+            table[name] = arrow.from_numpy(values)
+            if not points.has_a_point_each:
+                table[name] = pa.LargeListArray.from_arrays(arrow.from_numpy(points.offsets), table[name])
     names = None if points.band_names is None else points.band_names.tolist()
-    kind = json.dumps([points.is_mag, part.repeats, names])
-    store.save(stem.with_suffix(".points"), pa.table(table, metadata={"kind": kind}))
+    notes = {"kind": json.dumps([points.is_mag, part.repeats, names]), "edges": edges.tobytes()}
+    store.save(stem.with_suffix(".points"), pa.table(table, metadata=notes))
     return Segment(stem, count - len(rank), len(rank), len(points.value))
 
 
@@ -180,23 +180,21 @@ def score_aside(
         own_codes = np.split(codes, np.cumsum([len(table) for _, table in held[:-1]]))
         # An object becomes fluxes if any of its parts is, and loses repeats if any may have them.
         treatment, first = np.zeros(len(ids), np.uint8), np.zeros(len(ids), np.int64)
-        for (number, table), piece, own in reversed(
-            list(zip(held, pieces, own_codes, strict=True))
-        ):
-            treatment[own] |= np.uint8(2 * piece.repeats + (not piece.curves.is_mag))
-            first[own[::-1]] = np.int64(number << 32) | arrow.to_numpy(table["rank"])[::-1]
+        seen = np.maximum.accumulate([0, *(own.max() + 1 for own in own_codes)])
+        for place, (number, table) in enumerate(held):
+            piece, own = pieces[place], own_codes[place]
+            if kind := 2 * piece.repeats + (not piece.curves.is_mag):
+                treatment[own] |= np.uint8(kind)
+            if (is_new := np.flatnonzero(own >= seen[place])).size:  # Codes rise by first appearance.
+                rank = arrow.to_numpy(table["rank"])[is_new[::-1]]
+                first[own[is_new[::-1]]] = np.int64(number << 32) | rank
         tables = []
         for kind in np.unique(treatment):
             chosen = treatment == kind
-            picks = [
-                (piece, own, chosen[own]) for piece, own in zip(pieces, own_codes, strict=True)
-            ]
             alike = [
-                piece._replace(
-                    curves=piece.curves if pick.all() else piece.curves[pick], ids=own[pick]
-                )
-                for piece, own, pick in picks
-                if pick.any()
+                piece._replace(ids=own) if chosen.all() else piece._replace(curves=piece.curves[chosen[own]], ids=own[chosen[own]])
+                for piece, own in zip(pieces, own_codes, strict=True)
+                if chosen.all() or chosen[own].any()
             ]
             curves = join(alike, search.given, failures.add, names=ids)
             results = search.score(curves, account)
@@ -210,15 +208,12 @@ def score_aside(
 def _part_of(table: Any) -> Part:
     is_mag, repeats, band_names = json.loads(table.schema.metadata[b"kind"])
     held = dict(zip(table.column_names, map(arrow.whole, table.columns), strict=True))
-    # Copies let go of the mapped file, which would count as memory far beyond these rows.
+    is_flat = not arrow.is_list(held["time"].type)
     flat: dict[str, Any] = {
-        name: arrow.to_numpy(held[name].flatten()).copy() for name in _POINTS if name in held
+        name: arrow.to_numpy(held[name] if is_flat else held[name].flatten()) for name in _POINTS if name in held
     }
     flat["mag" if is_mag else "flux"] = flat.pop("value")
     flat["n_dropped"] = arrow.to_numpy(held["n_dropped"]) if "n_dropped" in held else None
-    properties = {name[1:]: arrow.to_numpy(own) for name, own in held.items() if name[0] == "_"}
-    offsets = arrow.to_numpy(held["time"].offsets)
-    curves = LightCurves(
-        **flat, band_names=band_names, offsets=offsets - offsets[0], properties=properties
-    )
-    return Part(curves, held["id"], repeats)
+    flat["properties"] = {name[1:]: arrow.to_numpy(own) for name, own in held.items() if name[0] == "_"}
+    offsets = np.arange(len(table) + 1) if is_flat else arrow.to_numpy(held["time"].offsets)
+    return Part(LightCurves(**flat, band_names=band_names, offsets=offsets - offsets[0]), held["id"], repeats)

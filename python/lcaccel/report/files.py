@@ -1,7 +1,6 @@
 """A report on a file of results, which like its light curves may be larger than memory."""
 
 import collections
-import json
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -86,9 +85,7 @@ def _curves(
 ) -> LightCurves:
     if not len(chosen):
         return LightCurves([], flux=[], offsets=[0])
-    folder = os.path.dirname(os.path.realpath(results))
-    recorded = [os.path.join(folder, path) for path in json.loads(chosen.meta.get("inputs", "[]"))]
-    columns = json.loads(chosen.meta.get("columns", "{}"))
+    recorded, columns = result_files.recorded_inputs(results, chosen.meta)
     if not (inputs or recorded):
         raise InputError(
             f"{os.fspath(results)} does not record its light curves; name them after it: "

@@ -160,10 +160,9 @@ def _without_header(
 
     typical = rows[len(rows) // 2]
     separator = max("\t;| ,", key=lambda separator: numbers(typical, separator))
-    if separator == "\t" and len({len(_split(lines[i], " ")) for i in rows if i >= typical}) == 1:
-        separator = (
-            " " if "" in _split(lines[typical], "\t") else separator
-        )  # Tabs that only align.
+    widths = {len(_split(lines[i], " ")) for i in rows if numbers(i, separator) > 1}
+    if separator == "\t" and "" in _split(lines[typical], "\t") and len(widths) == 1:
+        separator = " "  # Tabs that align the columns, as opposed to separating them.
     cells = _split(_uncommented(lines[typical], separator), separator)
     # What has fewer than two numbers, or starts with a word where rows do not, is a title.
     numbered = bool(_NUMBER.fullmatch(cells[0]))

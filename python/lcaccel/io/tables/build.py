@@ -36,6 +36,7 @@ def build(table: Table, plan: Plan, bands: Sequence[str] = (), *, scatter: bool 
         plan.suspects or plan.series[0].calibration
     )
     is_whole = not (scatter and is_plain and ids is not None and 2 * count > offsets[-1])
+    is_whole |= len(rows.lengths) > 1
     codes = np.arange(count // rows.copies)
     if ids is not None and is_whole:
         codes, ids = labels.factorize(ids)
@@ -43,8 +44,7 @@ def build(table: Table, plan: Plan, bands: Sequence[str] = (), *, scatter: bool 
 
     band = _bands(rows, plan, bands)
     pieces = [_curves(rows, series, offsets, codes, band) for series in plan.series]
-    if plan.suspects or (plan.id and plan.nest is None and len(rows.lengths) > 1):
-        suspects.check_table(pieces[0], codes, rows, plan)
+    suspects.check_table(pieces[0], codes, rows, plan)
     found = _properties(rows, plan, offsets)
     curves = joining.concatenate([piece.with_properties(found) for piece in pieces])
     if is_whole:

@@ -79,6 +79,8 @@ def concatenate(parts: list[Any]) -> Any:
         return parts[0]
     if all(is_arrow(part) and part.type == parts[0].type for part in parts):
         return arrow().concatenate(parts)
+    if all(type(part) is np.ndarray and part.dtype == parts[0].dtype for part in parts):
+        return np.concatenate(parts)
     parts = list(map(plain, parts))
     kinds = {part.dtype.kind for part in parts}
     if kinds == {"i", "u"} and all(part.min() >= 0 for part in parts):

@@ -142,6 +142,11 @@ def _explains(sample: _Sample, name: str, cells: Array, plan: Plan, is_mag: bool
     may_name = plan.id is given.id is None and not re.match(conventions.NOT_OBJECTS, simplify(name))
     if may_name and _starts_again(sample, code):
         return "id"
+    if cells.dtype.kind in "iuf":  # It may be the value itself, rounded or in bins.
+        steps = np.diff(cells[np.argsort(sample.value)].astype(float))
+        is_ordered = (steps >= 0).all() or (steps <= 0).all()
+        if is_ordered and (len(distinct) > _CLEAR or np.abs(cells - sample.value).max() <= 1):
+            return ""
     return "level" if given.band is not False and _level_jumps(sample, code) else ""
 
 
@@ -161,7 +166,9 @@ _ADVICE = {
 def check_table(curves: LightCurves, codes: Array, rows: Rows, plan: Plan) -> None:
     """Check a table's unused columns. `codes` give the object of each of the curves."""
     held: Mapping[str, Any] = {name: rows.inner(name) for name in plan.suspects}
-    samples = list(_samples(curves, codes))
+    step = plan.series[0].calibration
+    is_scaled = bool(step) and not (plan.given.zero_point or plan.survey.calibration)
+    samples = list(_samples(curves, codes)) if held or is_scaled else []
     for name, column in held.items():
         roles = [
             _explains(sample, name, _cells(column, sample.rows), plan, curves.is_mag)
@@ -174,17 +181,14 @@ def check_table(curves: LightCurves, codes: Array, rows: Rows, plan: Plan) -> No
                 raise InputError(
                     f"{advice.format(name, band)}; or else ignore={name!r} (--ignore {name})"
                 )
-    step = plan.series[0].calibration
-    if step[:1] == ("common_zero_point",) and not (
-        plan.given.zero_point or plan.survey.calibration
-    ):
+    if is_scaled:
         applied = -rows.get(step[1])
         if any(_scales_flux(sample, applied[sample.rows]) for sample in samples):
             raise InputError(
                 f"the fluxes seem to have had their zero point {step[1]!r} applied; give "
                 "zero_point=False (--no-zero-point)"
             )
-    if plan.id and plan.nest is None and plan.given.band is not False:
+    if plan.id and plan.nest is None and len(rows.lengths) > 1 and plan.given.band is not False:
         check_parts(curves, codes, lambda at: np.searchsorted(rows.offsets, at, "right"))
 
 
