@@ -66,7 +66,9 @@ class Segment(NamedTuple):
     def set_aside(self, part: int, parts: int) -> Any:
         """Return the curves that were set aside in one of several equal ranges of buckets."""
         table = store.load(self.file("points"))
-        first, last = np.frombuffer(table.schema.metadata[b"edges"], np.int64)[bucket_range(part, parts)]
+        first, last = np.frombuffer(table.schema.metadata[b"edges"], np.int64)[
+            bucket_range(part, parts)
+        ]
         return table[first:last]
 
 
@@ -157,7 +159,9 @@ def _leave(part: Part, search: Search, account: Account, stem: Path) -> Segment:
         if values is not None:
             table[name] = arrow.from_numpy(values)
             if not points.has_a_point_each:
-                table[name] = pa.LargeListArray.from_arrays(arrow.from_numpy(points.offsets), table[name])
+                table[name] = pa.LargeListArray.from_arrays(
+                    arrow.from_numpy(points.offsets), table[name]
+                )
     names = None if points.band_names is None else points.band_names.tolist()
     notes = {"kind": json.dumps([points.is_mag, part.repeats, names]), "edges": edges.tobytes()}
     store.save(stem.with_suffix(".points"), pa.table(table, metadata=notes))
@@ -180,19 +184,22 @@ def score_aside(
         own_codes = np.split(codes, np.cumsum([len(table) for _, table in held[:-1]]))
         # An object becomes fluxes if any of its parts is, and loses repeats if any may have them.
         treatment, first = np.zeros(len(ids), np.uint8), np.zeros(len(ids), np.int64)
+        # Codes rise in order of first appearance, so those from `seen` up are new.
         seen = np.maximum.accumulate([0, *(own.max() + 1 for own in own_codes)])
         for place, (number, table) in enumerate(held):
             piece, own = pieces[place], own_codes[place]
             if kind := 2 * piece.repeats + (not piece.curves.is_mag):
                 treatment[own] |= np.uint8(kind)
-            if (is_new := np.flatnonzero(own >= seen[place])).size:  # Codes rise by first appearance.
+            if (is_new := np.flatnonzero(own >= seen[place])).size:
                 rank = arrow.to_numpy(table["rank"])[is_new[::-1]]
                 first[own[is_new[::-1]]] = np.int64(number << 32) | rank
         tables = []
         for kind in np.unique(treatment):
             chosen = treatment == kind
             alike = [
-                piece._replace(ids=own) if chosen.all() else piece._replace(curves=piece.curves[chosen[own]], ids=own[chosen[own]])
+                piece._replace(ids=own)
+                if chosen.all()
+                else piece._replace(curves=piece.curves[chosen[own]], ids=own[chosen[own]])
                 for piece, own in zip(pieces, own_codes, strict=True)
                 if chosen.all() or chosen[own].any()
             ]
@@ -210,10 +217,18 @@ def _part_of(table: Any) -> Part:
     held = dict(zip(table.column_names, map(arrow.whole, table.columns), strict=True))
     is_flat = not arrow.is_list(held["time"].type)
     flat: dict[str, Any] = {
-        name: arrow.to_numpy(held[name] if is_flat else held[name].flatten()) for name in _POINTS if name in held
+        name: arrow.to_numpy(held[name] if is_flat else held[name].flatten())
+        for name in _POINTS
+        if name in held
     }
     flat["mag" if is_mag else "flux"] = flat.pop("value")
     flat["n_dropped"] = arrow.to_numpy(held["n_dropped"]) if "n_dropped" in held else None
-    flat["properties"] = {name[1:]: arrow.to_numpy(own) for name, own in held.items() if name[0] == "_"}
+    flat["properties"] = {
+        name[1:]: arrow.to_numpy(own) for name, own in held.items() if name[0] == "_"
+    }
     offsets = np.arange(len(table) + 1) if is_flat else arrow.to_numpy(held["time"].offsets)
-    return Part(LightCurves(**flat, band_names=band_names, offsets=offsets - offsets[0]), held["id"], repeats)
+    return Part(
+        LightCurves(**flat, band_names=band_names, offsets=offsets - offsets[0]),
+        held["id"],
+        repeats,
+    )
