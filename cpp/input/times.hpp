@@ -69,14 +69,19 @@ class TimeCensus {
 };
 
 // Returns each curve whose times cannot be right, with true if they are too large, and false if
-// they have two origins. Only about `looks` times are read, and at least each curve's first, middle
-// and last; a curve in which those are suspect is read whole.
+// they have two origins. Only about `looks` times are read, and at least each curve's first and
+// last; a curve in which those are suspect is read whole.
 inline std::vector<std::pair<std::size_t, bool>> find_wrong_times(const Batch& batch,
                                                                   std::size_t looks) {
     std::vector<std::pair<std::size_t, bool>> wrong;
-    const std::size_t each = std::max<std::size_t>(2, looks / (batch.size + 1));
+    constexpr std::size_t kAhead = 16;
+    const std::size_t each = looks / (batch.size + 1);
+    const std::size_t width = batch.time.is_double ? sizeof(double) : sizeof(float);
     for (std::size_t i = 0; i < batch.size; ++i) {
-        if (TimeCensus(batch, i, 1 + batch.rows(i) / each).is_suspect()) {
+        const std::size_t ahead = batch.first_row(std::min(i + kAhead, batch.size));
+        __builtin_prefetch(batch.time.from<char>(ahead * width));
+        if (TimeCensus(batch, i, 1 + (each > 1 ? batch.rows(i) / each : batch.rows(i)))
+                .is_suspect()) {
             if (const TimeCensus all(batch, i, 1); all.is_too_large() || all.has_two_origins()) {
                 wrong.emplace_back(i, all.is_too_large());
             }

@@ -64,7 +64,8 @@ class Scores:
         cut = _cut_short([segment for own in notes.values() if own for segment in own[0]])
         if again := [i for i, own in notes.items() if own and not cut.isdisjoint(own[0])]:
             notes |= run(again, "sorting by object", all_aside=True)
-        for group in groups:
+        # A file that is read more than once must be the same each time.
+        for group in (g for i, g in enumerate(groups) if i in again or g.sources[0].row_groups):
             for source, before in zip(*group, strict=True):
                 if stamp(source.path) != before:
                     raise InputError(f"{source.path} changed during the run; run it again")

@@ -179,7 +179,7 @@ def _piece(table: Table, plan: Plan, sources: list[Source], row: int = 0) -> Pie
     if (
         count
         and not plan.given.join
-        and len(core.wrong_times((some := part.curves[:_FEW]).columns, 0)) == len(some)
+        and len(core.wrong_times((some := part.curves[:_FEW]).columns, _ROWS_A_FILE)) == len(some)
     ):
         checked(some, _raise)  # It is the file that is wrong, not just one of its objects.
     if part.ids is not None:

@@ -156,7 +156,8 @@ def held_by(batch: Any) -> Mapping[str, Any] | None:
     if type(records) is list and records and is_record(records[0]):
         if not all(isinstance(record, Mapping) for record in records):
             raise InputError("some entries are records or alerts, and others are not")
-        return {str(name): [record.get(name) for record in records] for name in fields_of(records)}
+        names = [name for name in fields_of(records) if not str(name).startswith("cutout")]
+        return {str(name): [record.get(name) for record in records] for name in names}
     return columns_of(batch)
 
 

@@ -18,7 +18,7 @@ OnError = Callable[[str, InputError], None]
 
 _SHORTENED_BY, _YEAR = 2_450_000, 365
 # How many times to read. It is all of a small batch, and a few percent of the work on a large one.
-_LOOKS_IN_MEMORY, _LOOKS_IN_FILES = 1 << 13, 1 << 19
+_LOOKS_IN_MEMORY, _LOOKS_IN_FILES = 1 << 11, 1 << 17
 
 
 class Part(NamedTuple):

@@ -20,6 +20,7 @@ from lcaccel.native import core
 
 _FALSE = "|0|f|false|n|no|nan|none|null|--"
 _PROBE = 1000
+_FEW_ENOUGH_TO_SORT = 1 << 18
 
 
 def _as_bytes(column: Any) -> Iterator[tuple[int, Any, Any, Callable[[Any], Any]]]:
@@ -52,7 +53,14 @@ def factorize(column: Any) -> tuple[NDArray[np.int64], NDArray[Any]]:
     if is_arrow(column) and "int" not in str(column.type)[:4]:
         codes, names = arrow().factorize(column)
         return codes.astype(np.int64), names
-    return arrays.factorize(plain(column))
+    column = plain(column)
+    if (
+        column.dtype.kind in "iu"
+        and len(column) < _FEW_ENOUGH_TO_SORT
+        and np.diff(np.sort(column)).all()
+    ):
+        return np.arange(len(column)), column  # A grouped table's ids, which is quicker to see so.
+    return arrays.factorize(column)
 
 
 def words(

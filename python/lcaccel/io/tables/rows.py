@@ -1,6 +1,5 @@
 """A table's points as flat columns, whether it is long, nested, or a table of alerts."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,11 @@ from lcaccel.io.tables.plan import Plan
 from lcaccel.io.tables.table import Lists, Nest, Table
 
 Convert = Callable[[Any, str], NDArray[Any]]
+
+
+def _remembering(get: Callable[[str], Lists]) -> Callable[[str], Lists]:
+    held: dict[str, Lists] = {}
+    return lambda name: held.get(name) or held.setdefault(name, get(name))
 
 
 class Rows:
@@ -37,9 +41,7 @@ class Rows:
             history = plan.packet.history if plan.packet else ()
             nests = [table.nests[name] for name in (*history, plan.nest) if name in table.nests]
         self._nests = [
-            nest._replace(get=functools.cache(nest.get))
-            for nest in nests
-            if self._value in nest.names
+            nest._replace(get=_remembering(nest.get)) for nest in nests if self._value in nest.names
         ] or nests
         self.copies = len(self._nests)
         self.lengths = np.concatenate(
@@ -84,6 +86,9 @@ class Rows:
             if name in self.table.single:
                 return np.repeat(convert(np.reshape(self.table[name], 1), name), self.offsets[-1])
             return np.repeat(np.tile(convert(self.outer(name), name), self.copies), self.lengths)
+        found = [nest.get(name) for nest in self._nests if name in nest.names]
+        if len(found) == self.copies > 1 and all(type(items) is list for items, _ in found):
+            return convert([item for items, _ in found for item in items], name)  # Alerts as dicts.
         parts = []
         for nest in self._nests:
             wanted = nest.get(self._value)[1]

@@ -13,6 +13,8 @@ from lcaccel.io.tables.columns import arrow, is_arrow, unwrap
 Lists = tuple[Any, NDArray[np.int64]]
 """A column of lists: all their items as one flat column, and the length of each list."""
 
+_FIRST_FEW = 100
+
 
 class Nest(NamedTuple):
     """Columns that hold a list in each row of their table."""
@@ -76,8 +78,13 @@ def columns_of(table: Any) -> Mapping[str, Any] | None:
 
 def fields_of(records: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:
     """Return the keys that some dicts have among them, from the first few and one of each size."""
-    of_each_size = dict(zip(map(len, records), records, strict=True)).values()
-    return tuple(dict.fromkeys(itertools.chain(*records[:100], *of_each_size)))
+    fields: dict[str, Any] = {}
+    for record in (
+        *records[:_FIRST_FEW],
+        *dict(zip(map(len, records), records, strict=True)).values(),
+    ):
+        fields.update(record)
+    return tuple(fields)
 
 
 def _shape(column: Any) -> str:
