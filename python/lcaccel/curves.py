@@ -25,6 +25,7 @@ from lcaccel.native import core
 from lcaccel.threads import thread_count
 
 MAX_BANDS = 2**16
+_NO_PROPERTIES: Mapping[str, NDArray[Any]] = MappingProxyType({})
 
 
 class Columns(NamedTuple):
@@ -185,14 +186,10 @@ class LightCurves:
         return self._n_dropped is not None
 
     @property
-    def n_rows(self) -> NDArray[np.int64]:
-        """How many points each curve came with: those that it has, and those left out."""
-        rows = self._columns.offsets[1:] - self._columns.offsets[:-1]
-        return rows if self._n_dropped is None else rows + self._n_dropped
-
-    @property
     def properties(self) -> Mapping[str, NDArray[Any]]:
         """What is known of each object, by name: ``ra`` and ``dec``, and the columns to `keep`."""
+        if not self._properties:
+            return _NO_PROPERTIES
         return MappingProxyType({name: read_only(own) for name, own in self._properties.items()})
 
     def usable(self, threads: int | None = None) -> NDArray[np.bool_]:

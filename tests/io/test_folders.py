@@ -1,5 +1,6 @@
 """Objects that are spread over files, and files that are damaged, doubled or oddly named."""
 
+import gzip
 import os
 from pathlib import Path
 
@@ -144,6 +145,13 @@ def test_a_truncated_ipac_file(file_route):
         from_files(file_route, "a.tbl")
 
 
+def test_a_large_compressed_file_that_is_cut_short(file_route, monkeypatch):
+    monkeypatch.setattr(stream, "SMALL_FILE", 100)
+    Path("a.csv.gz").write_bytes(gzip.compress(pd.concat([field()] * 9).to_csv().encode())[:-99])
+    with pytest.raises(InputError, match="cannot be read"):
+        from_files(file_route, "a.csv.gz")
+
+
 def statuses(results):
     return dict(zip(results["id"].tolist(), results["status"].tolist(), strict=True))
 
@@ -225,7 +233,7 @@ def test_small_fits_files_are_read_as_astropy_reads_them(monkeypatch):
 def test_only_some_objects_are_kept():
     put("a.parquet", field().sort_values("mjd"))
     curves = lcaccel.read("a.parquet", ids=["101", 103, 5])
-    assert (sorted(curves.ids), curves.n_rows.tolist()) == ([101, 103], [120, 120])
+    assert (sorted(curves.ids), np.diff(curves.offsets).tolist()) == ([101, 103], [120, 120])
 
 
 @pytest.mark.parametrize("top", ["", "# made by eye\n", "My labels,\n,\n", "sep=,\n", "\ufeff"])

@@ -244,6 +244,8 @@ TEXTS = {
     "units.csv": lambda: (
         "time,mag,err\nh,mag,mmag\n" + rows_of(star().assign(mjd=star().mjd * 24), "{},{},20")
     ),
+    "columns.json": lambda: star().to_json(),
+    "notes.csv": lambda: star().assign(xy="[1, 2]", version="1.2.3").to_csv(sep=";", decimal=","),
     "lines.jsonl": lambda: star().to_json(orient="records", lines=True),
 }
 

@@ -27,6 +27,13 @@ def test_ids_under_other_surveys_names(route, name):
     assert_event(classified(route, field(name).assign(catflags=0)), objects=3)
 
 
+def test_a_source_that_names_sites_is_refused(route):
+    table = two_sites("source", names=("OGLE", "MOA"))
+    with pytest.raises(InputError, match="'source' may name objects or sites"):
+        classified(route, table)
+    assert_event(classified(route, table, id=False, band="source"))
+
+
 def test_an_id_in_the_index(route):
     assert_event(classified(route, field("SNID").set_index("SNID")), objects=3)
 
@@ -229,7 +236,8 @@ def test_times_that_cannot_be_right(route, change, message):
 def test_heliocentric_times_win_unless_they_are_missing(route):
     table = star().assign(hjd=lambda table: table["mjd"] + 2400000.504)
     assert classified(route, table)["t0"][0] > 2400000
-    assert_event(classified(route, table.assign(hjd=np.nan)))
+    for worse in (np.nan, -99.0):
+        assert_event(classified(route, table.assign(hjd=worse)))
 
 
 def test_copies_count_once(route):
@@ -259,6 +267,11 @@ def test_positions_and_kept_columns_reach_the_results(route):
         curves.where(curves.time > 59100).properties["ra"].tolist()
         == results["ra"][[2, 0]].tolist()
     )
+
+
+def test_kept_columns_lose_nothing(route):
+    results = classified(route, star().assign(a="007", b=0.25, status=3), keep=["a", "b", "status"])
+    assert [results[name][0] for name in ("a", "b", "status_input")] == ["007", 0.25, 3]
 
 
 def test_the_account_names_columns_and_reasons():

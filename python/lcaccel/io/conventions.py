@@ -12,10 +12,12 @@ _THING = "(object|obj|star|source|src|target|event|lc|curve)"
 # fmt: off
 # Only these name objects from inside a nested column, where source_id is a detection's.
 SURE_ID = ("objectid", "diaobjectid", "objid", "oid")
+# These may as well hold a survey's name, or a flag.
+DOUBTFUL_ID = ("event", "source")
 ID = (
     *SURE_ID, "masterid", "iobjectid", "sourceid", f"{_THING}(id|name|number|no)", "id", "ids",
     "object|obj|star|target", "name", "snid", "(ztf|asassn|locus)id", "(tic|kic|epic)(id)?|kepid",
-    "event", "source",
+    *DOUBTFUL_ID,
 )
 # Times at the Sun or the barycentre come before those at the Earth, which smear short periods.
 # Fink prefixes ZTF's names with "c" once histories are concatenated.
@@ -152,7 +154,10 @@ SURVEYS = (
     Survey("TGLC", marks=("tglcflags",), flags=(Flag("tessflags|tglcflags"),)),
     Survey(
         "Rubin",
-        marks=("psf?(diff)?flux", "(dia)?objectid|visit|midpoint(mjd)?tai|expmidptmjd"),
+        marks=(
+            "psf?(diff)?flux",
+            "(dia)?objectid|visit|.*(midpoint|midpt).*|.*fluxflag|pixelflags.*",
+        ),
         channels=(Channel("psf?flux"),),  # Magnitudes would lose the negative differences.
         flags=(
             Flag("{}flag|invalidpsfflag|pixelflags(saturatedcenter|edge|bad)"),

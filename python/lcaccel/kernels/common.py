@@ -62,12 +62,13 @@ def bookkeeping(
     """Return the columns that say what became of each curve and its points, and its properties.
 
     A property that has the name of one of these, or one that is `taken`, gets ``_input`` after it.
-    None of the columns refers to the curves, so results do not keep their input alive.
+    None of the columns refers to the points, so results do not keep their input alive.
     """
+    offsets, before = curves.columns.offsets, curves.n_dropped if curves.has_dropped else 0
     columns: dict[str, Column] = {
         "status": lambda: STATUSES[status],
         "n_points": lambda: n_points.astype(np.int64),
-        "n_dropped": curves.n_rows - n_points,
+        "n_dropped": lambda: np.diff(offsets) - n_points + before,
     }
     for name, values in curves.properties.items():
         columns[f"{name}_input" if name in columns or name in taken else name] = values.copy()

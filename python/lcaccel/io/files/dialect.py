@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from lcaccel.errors import InputError
 from lcaccel.io import conventions
-from lcaccel.io.tables.plan import Missing, Overrides, make_plan, simplify
+from lcaccel.io.tables.naming import simplify
+from lcaccel.io.tables.plan import Missing, Overrides, make_plan
 
 _HEAD_BYTES = 1 << 18
 _LONGEST_HEADER = 1 << 14

@@ -41,13 +41,16 @@ def find_sources(
     """Return the files of each object, less a file of results that lies among them."""
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files = find_files(given, {*SUFFIXES, *_OCCASIONAL}, passed_over)
-    rare = {path for path in files if path.lower().endswith(_OCCASIONAL)}
-    left_out = rare - set(map(str, given)) if 2 * len(rare) <= len(files) else set()
-    left_out |= {head_of(path) for path in files if "PHOT" in path or "phot.fits" in path} - {""}
-    passed_over += [path for path in files if path in left_out]
-    files = [path for path in files if path not in left_out]
+    listing = "\n".join(files).lower()  # Searching this spares a pass for each rule.
+    left_out = {head_of(path) for path in files} if "phot.fits" in listing else set()
+    if any(suffix in listing for suffix in _OCCASIONAL):
+        rare = {path for path in files if split_name(path)[1] in _OCCASIONAL}
+        left_out |= rare - set(map(str, given)) if 2 * len(rare) <= len(files) else set()
+    if left_out:
+        passed_over += [path for path in files if path in left_out]
+        files = [path for path in files if path not in left_out]
     groups = name_files(without(files, output) if output else files, join)
-    if any("=" in path for path in files):
+    if "=" in listing:
         tops = (
             os.path.abspath(os.path.expanduser(re.split(r"[*?]", os.fspath(path))[0]))
             for path in given
@@ -126,14 +129,17 @@ def _name_in(
     if len(names) > 1 and all(re.fullmatch(conventions.BAND_WORD, stem) for stem, _, _ in names):
         join = "folder"
     for stem, suffix, _ in names:
-        hits = [(fixed, hit.groupdict()) for match, fixed in rules if (hit := match(stem + suffix))]
+        hit = None
+        for match, fixed in rules:  # noqa: B007
+            if hit := match(stem + suffix):
+                break
         if join == "folder":
             yield folder, own, stem
         elif join == "prefix" and "_" in stem:
             yield folder, *stem.rpartition("_")[::2]
-        elif hits:
-            parts = hits[0][0] | hits[0][1]
-            yield above if "band" in hits[0][0] else folder, parts["id"], parts.get("band")
+        elif hit:
+            parts = fixed | hit.groupdict()
+            yield above if "band" in fixed else folder, parts["id"], parts.get("band")
         elif stars and stem[:-2] in stars and stem[-2] in "_.-" and stem[-1] in bands:
             yield folder, stem[:-2], stem[-1]
         else:  # An ending such as that of 111.23746.772 is part of the name.

@@ -153,7 +153,8 @@ def _tables(
             yield from filter(None, [text.parse([body], dialect, line)])
     elif kind in ("json", "avro"):
         for batch in formats.records(kind, head, stream):
-            table = Table(held_by(batch) or {})
+            held = held_by(batch) or {}  # pandas writes each column as a dict by row.
+            table = Table({k: list(v.values()) if type(v) is dict else v for k, v in held.items()})
             yield table, required(find_plan(table, given))
     elif kind == "parquet" and not compressed:
         yield from parquet.opened(source, given).chunks(source.row_groups)

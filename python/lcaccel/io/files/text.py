@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from lcaccel import arrow
 from lcaccel.arrays import offsets_of
-from lcaccel.errors import InputError
+from lcaccel.errors import InputError, from_library
 from lcaccel.io import conventions
 from lcaccel.io.files.dialect import Dialect, headerless, not_ogle, plain_header, sniff
 from lcaccel.io.tables import labels
@@ -33,18 +33,20 @@ _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*#.*")
 _COMMENT = re.compile(rb"(?m)(^|[ \t])#.*")
 _TOTAL = re.compile(rb'(?i)"?(grand )?total"?[,;\t]')
 _ARRAY = r"^(\[.*\]|\{.*\}|\(.*, .*\))$"  # But not (1.5), which may mean -1.5.
+_PLAIN_NUMBER = r"^(-?(0|[1-9]\d*)?(\.\d*)?([eE][-+]?\d+)?|nan|NaN)$"
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d+$"
 
 
 def blocks(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
     """Yield a text, of which `head` has been read, in blocks of whole rows."""
-    while block := head + stream.read(max(BLOCK_BYTES - len(head), 0)):
-        head, more = b"", [block, stream.readline(BLOCK_BYTES)]
-        quotes = sum(part.count(b'"') for part in more if b'"' in part)
-        while quotes % 2 and len(more) < _MOST_LINES_QUOTED:
-            more.append(stream.readline(BLOCK_BYTES))
-            quotes += more[-1].count(b'"')
-        yield b"".join(more)
+    with from_library():
+        while block := head + stream.read(max(BLOCK_BYTES - len(head), 0)):
+            head, more = b"", [block, stream.readline(BLOCK_BYTES)]
+            quotes = sum(part.count(b'"') for part in more if b'"' in part)
+            while quotes % 2 and len(more) < _MOST_LINES_QUOTED:
+                more.append(stream.readline(BLOCK_BYTES))
+                quotes += more[-1].count(b'"')
+            yield b"".join(more)
 
 
 def bodies(
@@ -91,9 +93,15 @@ def parse(texts: Sequence[bytes], dialect: Dialect, line: int = 1) -> tuple[Tabl
     plan = required(make_plan(dialect.names, None, dialect.given))
     plan = plan if line < _LINES_CHECKED else plan._replace(suspects=())
     texts = [_rows_only(text, dialect, plan.id) for text in texts]
-    words = [name for name in (plan.id, *plan.bands, *plan.sites) if name]
+    measured = {name for series in (*plan.series, *plan.spares) for name in series.columns if name}
+    kept = [c for name, c in plan.properties if name in plan.given.keep and c not in measured]
+    words = [name for name in (plan.id, *plan.bands, *plan.sites, *kept) if name]
     wanted = [*plan.columns(*plan.spares), *plan.suspects]
     columns = _columns(b"\n".join([*texts, b""]), dialect, wanted, words, line)
+    columns |= {name: _cells(columns[name], name, dialect) for name in measured}
+    columns |= {
+        name: _typed(columns[name], dialect) for name in kept if name not in (plan.id, *plan.bands)
+    }
     value = columns[plan.series[0].value]
     cuts = offsets_of(
         np.array([_count_lines(text) for text in texts] if texts[1:] else [len(value)])
@@ -200,11 +208,18 @@ def _columns(
         reason = re.sub(r"^CSV parse error: (Row #\d+: )?", "", str(error).replace(_UNIT, " "))
         raise InputError(f"a row cannot be read: {reason!s:.200}") from error
     columns = {name: table[i] for name, i in place.items()}
-    for name, column in columns.items():
-        if column.type == pa.string():
-            column = pc.utf8_trim_whitespace(column)
-            columns[name] = column if name in words else _cells(column, name, dialect)
-    return columns
+    return {
+        n: pc.utf8_trim_whitespace(c) if c.type == pa.string() else c for n, c in columns.items()
+    }
+
+
+def _typed(text: Any, dialect: Dialect) -> Any:
+    """Return a column to keep as numbers, unless that would change it, as it would 007."""
+    if not arrow.is_text((text := arrow.integers_if_exact(text)).type):
+        return text
+    numbers = pc.replace_substring(text, dialect.decimal, ".")
+    is_plain = pc.all(pc.match_substring_regex(numbers, _PLAIN_NUMBER)).as_py()
+    return arrow.from_numpy(arrow.to_numbers(numbers, "")) if is_plain else text
 
 
 def _check_quotes(text: bytes, separator: str, width: int, line: int) -> None:
@@ -241,6 +256,8 @@ def _mark_blanks(text: bytes, quoted: bool) -> tuple[Any, str]:
 
 def _cells(column: Any, name: str, dialect: Dialect) -> Any:
     """Split the cells of a column of text if they hold arrays, such as [1.5, 2.5]."""
+    if column.type != pa.string():
+        return column
     if len(column) and pc.any(pc.match_substring_regex(column[:100], _ARRAY)).as_py():
         bare = pc.replace_substring_regex(column, r"[][(){}\"']", "")
         return pc.split_pattern_regex(pc.utf8_trim_whitespace(bare), r"\s*,\s*|\s+")

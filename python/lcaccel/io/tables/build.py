@@ -15,7 +15,8 @@ from lcaccel.errors import InputError
 from lcaccel.io import conventions
 from lcaccel.io.tables import calibration, columns, joining, labels, suspects
 from lcaccel.io.tables.joining import Part
-from lcaccel.io.tables.plan import Plan, Series, option, simplify
+from lcaccel.io.tables.naming import option, simplify
+from lcaccel.io.tables.plan import Plan, Series
 from lcaccel.io.tables.rows import Rows
 from lcaccel.io.tables.table import Table
 
@@ -60,20 +61,37 @@ def _settled(plan: Plan, rows: Rows) -> Plan:
     """Take the times that more rows have, and fluxes where magnitudes cannot say the same."""
     best = plan.series[0]
     for spare in plan.spares:
-        if spare.value != best.value and best.is_mag and spare.time == best.time:
-            mag, flux = rows.get(best.value), rows.get(spare.value)
-            is_measured = ~np.isin(flux, conventions.MISSING_MAGS) & ~np.isnan(flux)
-            if spare.error:
-                is_measured &= rows.get(spare.error) > 0
-            no_mags = is_measured.any() and not (np.abs(mag) < arrays.MAG_LIMIT).any()
-            best = spare if no_mags or (is_measured & (flux < 0)).any() else best
-        elif spare.time != best.time and (lost := np.isnan(_days(rows, best.time)).sum()):
-            best = (
-                best._replace(time=spare.time)
-                if np.isnan(_days(rows, spare.time)).sum() < lost
-                else best
-            )
-    return plan._replace(series=(best, *plan.series[1:]))
+        with contextlib.suppress(InputError):  # A spare that cannot be read is just not taken.
+            if (
+                spare.value != best.value
+                and spare.time == best.time
+                and _says_more(rows, spare, best)
+            ):
+                best = spare
+            elif (
+                spare.value == plan.series[0].value
+                and (gaps := _gaps(rows, best.time))
+                and _gaps(rows, spare.time) < gaps
+            ):
+                best = best._replace(time=spare.time)
+    return plan._replace(series=(best, *plan.series[1:])) if plan.spares else plan
+
+
+def _says_more(rows: Rows, fluxes: Series, mags: Series) -> bool:
+    flux = rows.get(fluxes.value)
+    is_measured = ~np.isin(flux, conventions.MISSING_MAGS) & ~np.isnan(flux)
+    if fluxes.error:
+        is_measured &= rows.get(fluxes.error) > 0
+    has_mags = (np.abs(rows.get(mags.value)) < arrays.MAG_LIMIT).any()
+    return bool((is_measured & (flux < 0) if has_mags else is_measured).any())
+
+
+def _gaps(rows: Rows, name: str) -> float:
+    """Return how many Julian dates are missing, or stood in for by 0 or -99."""
+    try:
+        return float(np.count_nonzero(~(_days(rows, name) > 0)))
+    except InputError:  # They are words, or too coarse.
+        return np.inf
 
 
 def _days(rows: Rows, name: str) -> NDArray[Any]:

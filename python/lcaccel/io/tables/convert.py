@@ -78,24 +78,22 @@ def _bare_roles(keys: tuple[Any, ...], given: Overrides) -> dict[str, str] | Non
 def _from_arrays(batch: dict[Any, Any], given: Overrides) -> LightCurves | None:
     """Take one curve's arrays at no cost, or a 2-D array whose rows share their times."""
     roles = _bare_roles(tuple(batch), given)
-    arguments = {role: batch[key] for role, key in (roles or {}).items()}
-    time: Any
-    value: Any
-    time, value = arguments.get("time"), arguments.get("mag", arguments.get("flux"))
-    is_shared = getattr(value, "ndim", 1) == 2 and getattr(time, "ndim", 1) == 1
-    is_bare = all(
-        (type(v) is np.ndarray and (v.dtype.kind == "f" or role == "band") and v.ndim == 1)
-        or np.isscalar(v)
-        for role, v in arguments.items()
-    )
-    if not is_shared and not (
-        is_bare and np.ndim(value) == np.ndim(time) == 1 and np.ndim(arguments.get("ids", 0)) == 0
-    ):
+    if roles is None:
         return None
-    curves = LightCurves(**arguments)
-    return (
-        joining.join([Part(curves, curves.ids)], given) if is_shared and curves.has_ids else curves
-    )
+    arguments = {role: batch[key] for role, key in roles.items()}
+    time, value = arguments["time"], arguments.get("mag", arguments.get("flux"))
+    if getattr(value, "ndim", 1) == 2 and getattr(time, "ndim", 1) == 1:
+        curves = LightCurves(**arguments)
+        return joining.join([Part(curves, curves.ids)], given) if curves.has_ids else curves
+    for role, own in arguments.items():
+        is_array = type(own) is np.ndarray and own.ndim == 1 and role != "ids"
+        if not (
+            (own.dtype.kind == "f" or role == "band")
+            if is_array
+            else role != "time" and np.isscalar(own)
+        ):
+            return None
+    return LightCurves(**arguments) if type(value) is np.ndarray else None
 
 
 def parts_of(batch: Any, given: Overrides) -> list[Part]:

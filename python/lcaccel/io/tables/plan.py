@@ -2,23 +2,30 @@
 
 import functools
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from lcaccel import units
 from lcaccel.checks import one_of
 from lcaccel.errors import InputError
 from lcaccel.io import conventions
 from lcaccel.io.conventions import GENERIC, Channel, Flag, Packet, Survey
+from lcaccel.io.tables.naming import (
+    choose,
+    error_column,
+    find,
+    listed,
+    lookup,
+    matching,
+    named,
+    option,
+    own_errors,
+    simplify,
+)
 from lcaccel.io.tables.table import Table
 
 OPTIONAL_ROLES = ("id", "error", "band", "flags", "zero_point")
 SEVERAL = ("band", "flags", "keep", "ignore")
 JOINS = ("folder", "prefix")
-
-_NOT_NAME = re.compile(r"^[a-z]:|[\W_]+")
-_NAMES_SHOWN = 40
 
 
 class Overrides(NamedTuple):
@@ -44,9 +51,9 @@ class Overrides(NamedTuple):
         for role, name in keywords.items():
             if role not in cls._fields:
                 raise InputError(f"unknown keyword {role!r}; columns are named by {cls._fields}")
-            listed = name if role in SEVERAL and isinstance(name, list | tuple) else [name]
-            if all(isinstance(own, str) or type(own) is int for own in listed):
-                names[role] = tuple(map(str, listed)) if role in SEVERAL else str(name)
+            several = name if role in SEVERAL and isinstance(name, list | tuple) else [name]
+            if all(isinstance(own, str) or type(own) is int for own in several):
+                names[role] = tuple(map(str, several)) if role in SEVERAL else str(name)
             elif name is False and role in OPTIONAL_ROLES:
                 names[role] = name
             elif name is not None:
@@ -121,69 +128,13 @@ class Plan(NamedTuple):
         words = {role: "+".join(filter(None, dict.fromkeys(n))) for role, n in roles.items()}
         text = " ".join(f"{role}={names}" for role, names in words.items() if role and names)
         text += f" ({self.survey.name})" if self.survey.name else ""
-        return f"{text}; ignored {_listed(ignored)}" if ignored else text
+        return f"{text}; ignored {listed(ignored)}" if ignored else text
 
 
 class Missing(NamedTuple):
     """Why some columns hold no light curves, which for one nest or extension is no error."""
 
     reason: str
-
-
-@functools.lru_cache(maxsize=4096)
-def simplify(name: str) -> str:
-    """Return a column's name in the form that `conventions` matches."""
-    return _NOT_NAME.sub("", units.split(unicodedata.normalize("NFKC", name).strip())[0].lower())
-
-
-def option(role: str) -> str:
-    """Return how a role is given, in Python and to a command."""
-    return f"{role}= (--{role.replace('_', '-')})"
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(f"{name!r:.40}" for name in names[:_NAMES_SHOWN]) or "none"
-    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
-
-
-def _matching(names: Sequence[str], pattern: str) -> list[str]:
-    match = re.compile(pattern).fullmatch
-    return [name for name in names if simplify(name) and match(simplify(name))]
-
-
-def _only(found: list[str], role: str) -> str | None:
-    if len(found) > 1:
-        raise InputError(
-            f"the columns {found[0]!r} and {found[1]!r} could each be the {role}; "
-            f"choose one with {option(role)}"
-        )
-    return found[0] if found else None
-
-
-def _find(names: Sequence[str], role: str, patterns: Iterable[str]) -> str | None:
-    return _only(next(filter(None, (_matching(names, p) for p in patterns)), []), role)
-
-
-def _lookup(names: Sequence[str], role: str, given: str) -> str | None:
-    """Return the column that a user means by a name, by nest.name or by its number."""
-    exact = [name for name in (given, given.partition(".")[2]) if name and name in names]
-    numbered = names[int(given) - 1 : int(given)] if given.isdecimal() else ()
-    found: list[Any] = exact or [_find(names, role, [re.escape(simplify(given))]), *numbered]
-    return next(filter(None, found), None)
-
-
-def _named(names: Sequence[str], role: str, given: str) -> str:
-    if found := _lookup(names, role, given):
-        return found
-    raise InputError(f"no column {given!r} for the {role}; the columns are {_listed(names)}")
-
-
-def _choose(names: Sequence[str], role: str, given: Any, patterns: Iterable[str]) -> str | None:
-    return (
-        _find(names, role, patterns)
-        if given is None
-        else (given and _named(names, role, given)) or None
-    )
 
 
 def find_plan(table: Table, given: Overrides) -> Plan | Missing:
@@ -237,47 +188,47 @@ def make_plan(
     In a long table, `objects` is None, and the id is among the `names`.
     """
     for role, name in (("time", given.time), ("mag", given.mag), ("flux", given.flux)):
-        if name and not _lookup(names, role, name):
-            return Missing(f"no column {name!r} for the {role}; the columns are {_listed(names)}")
-    marked = (s for s in conventions.SURVEYS if all(_matching(names, mark) for mark in s.marks))
+        if name and not lookup(names, role, name):
+            return Missing(f"no column {name!r} for the {role}; the columns are {listed(names)}")
+    marked = (s for s in conventions.SURVEYS if all(matching(names, mark) for mark in s.marks))
     survey = next(marked, GENERIC)
     channels, flux = _channels(names, survey, given)
     if not channels:
         wanted = f"name it with {option('mag')} or {option('flux')}"
         return Missing(
-            f"no column of magnitudes or fluxes; {wanted}; the columns are {_listed(names)}"
+            f"no column of magnitudes or fluxes; {wanted}; the columns are {listed(names)}"
         )
-    time = _choose(
+    time = choose(
         names, "time", given.time, [channels[0].time] if channels[0].time else conventions.TIME
     )
     if time is None:
         hint = f"name it with {option('time')}"
-        hint = "join the visits' times to the table" if _matching(names, "visit") else hint
-        return Missing(f"no column of times; {hint}; the columns are {_listed(names)}")
+        hint = "join the visits' times to the table" if matching(names, "visit") else hint
+        return Missing(f"no column of times; {hint}; the columns are {listed(names)}")
     every = tuple(dict.fromkeys((*names, *(objects or ()))))
     series = tuple(_series(names, every, c, time, survey, given) for c in channels)
     spares = [_series(names, every, channel, time, survey, given) for channel in flux]
     if len(series) == 1 and not (given.time or channels[0].time):
-        others = _matching(names, r"[hbm]?jd\d*")
+        others = matching(names, r"[hbm]?jd\d*")
         spares += [series[0]._replace(time=other) for other in others if other != time]
 
     if given.band is None:
-        band = _find(every, "band", survey.bands if len(series) == 1 else ())
-        bands, sites = [band] if band else [], _matching(every, survey.sites)
+        band = find(every, "band", survey.bands if len(series) == 1 else ())
+        bands, sites = [band] if band else [], matching(every, survey.sites)
     else:
-        bands = [_named(every, "band", name) for name in given.band or ()]
-        sites = _matching(every, survey.sites) if bands and survey.calibration else []
-    ignored = [_named(every, "ignore", name) for name in given.ignore]
+        bands = [named(every, "band", name) for name in given.band or ()]
+        sites = matching(every, survey.sites) if bands and survey.calibration else []
+    ignored = [named(every, "ignore", name) for name in given.ignore]
     name = _id_column([n for n in names if n not in ignored], objects, survey, given)
     place = [
         next(
-            (found[0] for p in patterns if (found := _matching((*(objects or ()), *names), p))),
+            (found[0] for p in patterns if (found := matching((*(objects or ()), *names), p))),
             None,
         )
         for patterns in (conventions.RA, conventions.DEC)
     ]
     properties = {"ra": place[0] or "", "dec": place[1] or ""} if all(place) else {}
-    properties |= {own: _named(every, "keep", own) for own in given.keep}
+    properties |= {own: named(every, "keep", own) for own in given.keep}
     sites = [site for site in sites if site not in (name, *bands, *ignored)]
     plan = Plan(
         *(survey, given, names, name, tuple(bands), tuple(sites)),
@@ -286,10 +237,10 @@ def make_plan(
     if name and survey is not GENERIC:  # Its other columns are the survey's own.
         return plan
     used = [*plan._replace(properties=plan.properties if name else ()).columns(), *ignored]
-    harmless = _matching(names, survey.harmless)
-    harmless += _matching(names, "|".join(conventions.ID)) if given.id is False else []
-    if series[0].error is not None:
-        harmless += _matching(names, ".*(err|sig|unc).*")
+    harmless = matching(names, survey.harmless)
+    harmless += matching(names, "|".join(conventions.ID)) if given.id is False else []
+    errors = matching(names, ".*(err|sig|unc).*")
+    harmless = harmless + errors if series[0].error else [n for n in harmless if n not in errors]
     return plan._replace(suspects=tuple(n for n in names if n and n not in used + harmless))
 
 
@@ -297,58 +248,30 @@ def _channels(
     names: Sequence[str], survey: Survey, given: Overrides
 ) -> tuple[list[Channel], list[Channel]]:
     """Return the columns of values, and any fluxes that may be better than those magnitudes."""
-    own = [(channel, _find(names, "values", [channel.value])) for channel in survey.channels]
+    own = [(channel, find(names, "values", [channel.value])) for channel in survey.channels]
     channels = [channel._replace(value=column) for channel, column in own if column]
     if given.mag or given.flux:
-        chosen = Channel(_named(names, "values", given.mag or given.flux or ""), bool(given.mag))
+        chosen = Channel(named(names, "values", given.mag or given.flux or ""), bool(given.mag))
         return [channel for channel in channels if channel[:2] == chosen[:2]] or [chosen], []
     if channels:
         return channels, []
-    mag, flux = _find(names, "mag", conventions.MAG), _find(names, "flux", conventions.FLUX)
+    mag, flux = find(names, "mag", conventions.MAG), find(names, "flux", conventions.FLUX)
     found = [Channel(column, column == mag) for column in (mag, flux) if column]
     # Values that have errors are preferred to those that have none, and then magnitudes to fluxes.
-    if found := [c for c in found if given.error is None and _error_column(names, c)] or found:
+    if found := [c for c in found if given.error is None and error_column(names, c)] or found:
         return found[:1], [] if given.error else found[1:]
     for kind in ("mag", "flux", ""):
         wide = []
         band = f"({conventions.WIDE_BAND})"
-        for column in _matching(names, f"{kind}{band}|{band}{kind}"):
+        for column in matching(names, f"{kind}{band}|{band}{kind}"):
             letters = simplify(column).replace(kind, "")
             spelled = re.search(letters, re.sub(f"(?i){kind}", "", column), re.IGNORECASE)
             wide.append(Channel(column, kind != "flux", band=spelled[0] if spelled else letters))
         # A bare "I" is a magnitude only beside its own error, and a lone "y" is any ordinate.
-        wide = [channel for channel in wide if kind or _own_errors(names, channel.value)]
+        wide = [channel for channel in wide if kind or own_errors(names, channel.value)]
         if len(wide) > 1 or (wide and simplify(wide[0].value) != "y"):
             return wide if len(wide) > 1 else [wide[0]._replace(band=None)], []
     return [], []
-
-
-def _own_errors(names: Sequence[str], value: str) -> list[str]:
-    """Return the columns whose names are the value's with a word for an error."""
-    stem = simplify(value)
-    band = re.sub("magnitude|mag|flux", "", stem)
-    words = conventions.ERROR_WORDS.split("|")
-    bare = {n: {re.sub(word, "", simplify(n), count=1) for word in words} for n in names}
-    stems = (stem, band, f"{band}mag", f"mag{band}") if band else (stem,)
-    found = ([n for n in names if s in bare[n] and simplify(n) not in stems] for s in stems)
-    return next(filter(None, found), [])
-
-
-def _error_column(names: Sequence[str], channel: Channel) -> str | None:
-    if channel.error:
-        return _find(names, "error", [channel.error])
-    kinds = ("mag", "magnitude", "m") if channel.is_mag else ("flux", "f")
-    for stem in (channel.value, *(() if channel.band else kinds)):
-        if found := [name for name in _own_errors(names, stem) if name != channel.value]:
-            return _only(found, "error")
-    error = None if channel.band else _find(names, "error", conventions.ANY_ERROR)
-    other = _matching(names, "flux" if channel.is_mag else "mag|magnitude")
-    if error and other and other[0] != channel.value and not _own_errors(names, other[0]):
-        raise InputError(
-            f"the errors in {error!r} could be those of {channel.value!r} or of {other[0]!r}; give "
-            f"{option('error')} with {option('mag')} or {option('flux')}"
-        )
-    return error
 
 
 def _series(
@@ -360,34 +283,34 @@ def _series(
     given: Overrides,
 ) -> Series:
     error = (
-        _error_column(names, channel)
+        error_column(names, channel)
         if given.error is None
-        else _choose(names, "error", given.error, ())
+        else choose(names, "error", given.error, ())
     )
     stem = simplify(channel.value)
     known = {
         name: flag._replace(column=name)
         for flag in (*survey.flags, *conventions.FLAGS)
-        for name in _matching(names, flag.column.format(re.escape(stem)))
+        for name in matching(names, flag.column.format(re.escape(stem)))
         if re.fullmatch(flag.of, stem) and name not in (error, *given.ignore)
     }
     flags = list(known.values())
     if given.flags is not None:
-        chosen = [_named(names, "flags", name) for name in given.flags or ()]
+        chosen = [named(names, "flags", name) for name in given.flags or ()]
         flags = [known.get(name, Flag(name))._replace(bits=-1) for name in chosen]
     needs, *calibration = survey.calibration or ("",)
     if re.fullmatch(needs, stem):
-        calibration[1:] = [_find(every, "calibration", [p]) or "" for p in calibration[1:]]
+        calibration[1:] = [find(every, "calibration", [p]) or "" for p in calibration[1:]]
     else:
         calibration = []
     is_counts = stem == "flux" and "jy" not in channel.value.lower()
     patterns = [conventions.ZERO_POINT_COLUMN] if is_counts else []
-    if zero_point := _choose(every, "zero_point", given.zero_point, patterns):
+    if zero_point := choose(every, "zero_point", given.zero_point, patterns):
         if channel.is_mag:
             raise InputError(f"{option('zero_point')} scales fluxes; add it to magnitudes yourself")
         calibration = ["common_zero_point", zero_point]
     if channel.time and not given.time:
-        time = _find(names, "time", [channel.time]) or time
+        time = find(names, "time", [channel.time]) or time
     steps = tuple(name or None for name in calibration)
     return Series(time, channel.value, channel.is_mag, error, tuple(flags), channel.band, steps)
 
@@ -396,9 +319,9 @@ def _id_column(
     names: Sequence[str], objects: Sequence[str] | None, survey: Survey, given: Overrides
 ) -> str | None:
     if given.id is not None:
-        return _choose(list(dict.fromkeys((*names, *(objects or ())))), "id", given.id, ())
+        return choose(list(dict.fromkeys((*names, *(objects or ())))), "id", given.id, ())
     outer = names if objects is None else objects
-    found = _find(outer, "id", survey.ids) or _find(names, "id", conventions.SURE_ID)
+    found = find(outer, "id", survey.ids) or find(names, "id", conventions.SURE_ID)
     # Without its id, a table of many objects would be read as one.
     for name in outer if not found and survey is GENERIC else ():
         ends_in_id = re.search(r"(?i:[\W_](id|objid|oid|name))$|[a-z](Id|ID|Name)$", name)

@@ -14,8 +14,9 @@ from lcaccel.arrays import factorize, word
 from lcaccel.curves import Columns, LightCurves
 from lcaccel.errors import InputError
 from lcaccel.io import conventions
-from lcaccel.io.tables import columns
-from lcaccel.io.tables.plan import Plan, option, simplify
+from lcaccel.io.tables import columns, labels
+from lcaccel.io.tables.naming import option, simplify
+from lcaccel.io.tables.plan import Plan
 from lcaccel.io.tables.rows import Rows
 from lcaccel.native import core
 
@@ -194,7 +195,8 @@ def check_table(curves: LightCurves, codes: Array, rows: Rows, plan: Plan) -> No
 
 def _cells(column: Any, rows: Array) -> Array:
     rising = np.sort(rows)
-    return columns.plain(column, rising)[np.searchsorted(rising, rows)]
+    cells = columns.plain(column, rising)[np.searchsorted(rising, rows)]
+    return np.array(list(map(word, cells)), object) if cells.dtype.kind in "OV" else cells
 
 
 def check_parts(curves: LightCurves, codes: Array, part_of: Callable[[Array], Array]) -> None:
@@ -210,7 +212,14 @@ def check_parts(curves: LightCurves, codes: Array, part_of: Callable[[Array], Ar
 
 
 def check_id(ids: Any, rows: Rows, plan: Plan) -> None:
-    """Refuse an id that only numbers the rows of a light curve."""
+    """Refuse an id that only numbers the rows of a light curve, or looks like no name at all."""
+    if simplify(name := plan.id or "") in conventions.DOUBTFUL_ID:
+        cells = set(map(word, labels.factorize(ids)[1].tolist()))
+        if len(cells) > 1 and (cells == {"0", "1"} or not all(re.search(r"\d", c) for c in cells)):
+            raise InputError(
+                f"the column {name!r} may name objects or sites; give id={name!r} (--id {name}), "
+                f"or id=False (--no-id), perhaps with {option('band')}"
+            )
     count = min(int(rows.lengths[:1].sum()), _MOST_ROWS // 100)
     head = columns.plain(ids[:count])
     if (
