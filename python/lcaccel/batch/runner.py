@@ -88,7 +88,8 @@ class Job:
                 client = dask.Client(
                     self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
                 )
-                self._client = stack.enter_context(contextlib.closing(client))
+                self._client = client
+                stack.callback(_close_quietly, client)
             if self._output is None:
                 parent = None if self._scheduler is None else os.getcwd()
                 self._folder = Path(tempfile.mkdtemp(".work", ".lcaccel-", parent))
@@ -200,6 +201,16 @@ class Job:
             f"the scheduler at {self._scheduler} has gone. Start another and run the same command, "
             "which goes on from what is finished"
         )
+
+
+def _close_quietly(client: Any) -> None:
+    """Close a client, without the traceback that Dask logs if it was trying to reconnect."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        client.close()
+    finally:
+        logging.disable(before)
 
 
 def stop_if_cancelled() -> None:

@@ -69,7 +69,9 @@ class Segment(NamedTuple):
         first, last = np.frombuffer(table.schema.metadata[b"edges"], np.int64)[
             bucket_range(part, parts)
         ]
-        return table[first:last]
+        # Copies let go of the mapped file, which would count as memory far beyond these rows.
+        own = [pa.concat_arrays([arrow.whole(column)[first:last]]) for column in table.columns]
+        return pa.Table.from_arrays(own, schema=table.schema)
 
 
 class _Failures(list[Failure]):

@@ -60,14 +60,11 @@ def read_pieces(
     for ending, alike in itertools.groupby(sources, lambda s: s.path.rpartition(".")[2]):
         batch: list[Source] = []
         while batch := batch + list(itertools.islice(alike, most - len(batch))):
-            paths = [source.path for source in batch]
+            paths, suffix = [source.path for source in batch], f".{ending.lower()}"
             # The first file shows whether the others are worth trying as plain numbers.
-            runs = list(text.parse_plain(paths[:1], f".{ending.lower()}", given, 0, 1))
-            runs = (
-                list(text.parse_plain(paths, f".{ending.lower()}", given, rows, threads))
-                if runs[0][1]
-                else [(slice(0, most // 8), None)]
-            )
+            runs: list[tuple[slice, Any]] = [(slice(0, most // 4), None)]
+            if next(text.parse_plain(paths[:1], suffix, given, 0, 1))[1]:
+                runs = list(text.parse_plain(paths, suffix, given, rows, threads))
             for run, parsed in runs:
                 piece = None
                 with contextlib.suppress(InputError):  # The general reader will name the file.
@@ -77,43 +74,48 @@ def read_pieces(
 
 
 def _read_any(sources: Iterable[Source], given: Overrides, on_error: OnError) -> Iterator[Piece]:
+    def each() -> Iterator[Piece | _Small]:
+        for source in sources:
+            try:
+                yield from _read(source, given)
+            except InputError as error:
+                on_error(source.path, error)
+
     waiting: list[_Small] = []
     size = 0
-    for source in sources:
-        try:
-            for found in _read(source, given):
-                is_like = isinstance(found, _Small) and waiting and waiting[0].kind == found.kind
-                if waiting and not (is_like and size < _BATCH_BYTES):
-                    full, waiting, size = waiting, [], 0
-                    yield from _together(full, given, on_error)
-                if isinstance(found, Piece):
-                    yield found
-                else:
-                    waiting.append(found)
-                    size += memoryview(found.rows).nbytes
-        except InputError as error:
-            on_error(source.path, error)
-    yield from _together(waiting, given, on_error) if waiting else ()
+    for found in each():
+        if waiting and (
+            isinstance(found, Piece) or found.kind != waiting[0].kind or size > _BATCH_BYTES
+        ):
+            yield from _together(waiting, given, on_error)
+            waiting, size = [], 0
+        if isinstance(found, Piece):
+            yield found
+        else:
+            waiting.append(found)
+            size += memoryview(found.rows).nbytes
+    if waiting:
+        yield from _together(waiting, given, on_error)
 
 
-def _together(files: Sequence[_Small], given: Overrides, on_error: OnError) -> Iterator[Piece]:
+def _together(files: Sequence[_Small], given: Overrides, on_error: OnError) -> list[Piece]:
     """Build small files as one table. If that fails, halving finds which of them is the cause."""
-    kind, rows, piece = files[0].kind, [file.rows for file in files], None
+    kind, rows = files[0].kind, [file.rows for file in files]
     try:
         if isinstance(kind, Dialect):
-            parsed = text.parse(rows, kind, files[0].line)
+            table, plan = text.parse(rows, kind, files[0].line)
         else:
             whole = np.frombuffer(b"".join(map(np.ndarray.tobytes, rows)), kind[0])
             table = Table(columns_of(whole) or {}, np.cumsum([0, *map(len, rows)]), kind[1])
-            parsed = table, required(find_plan(table, given))
-        piece = parsed and _piece(*parsed, [file.source for file in files])
+            plan = required(find_plan(table, given))
+        if table.cuts is not None and (piece := _piece(table, plan, [f.source for f in files])):
+            return [piece]
     except InputError as error:
         if len(files) == 1:
             on_error(files[0].source.path, error)
-            return
-    for half in () if piece else (files[: len(files) // 2], files[len(files) // 2 :]):
-        yield from _together(half, given, on_error)
-    yield from [piece] if piece else ()
+            return []
+    half = len(files) // 2
+    return _together(files[:half], given, on_error) + _together(files[half:], given, on_error)
 
 
 def _read(source: Source, given: Overrides) -> Iterator[Piece | _Small]:
@@ -129,12 +131,9 @@ def _read(source: Source, given: Overrides) -> Iterator[Piece | _Small]:
         elif len(head) < SMALL_FILE and kind == "fits" and (plain := fits.plain_table(head)):
             yield _Small(source, *plain)
         else:
-            before = stamp(source.path)
-            row = (
-                parquet.opened(source, given).first_rows[source.row_groups.start]
-                if source.row_groups
-                else 0
-            )
+            before, row = stamp(source.path), 0
+            if source.row_groups:
+                row = parquet.opened(source, given).first_rows[source.row_groups.start]
             for table, plan in _tables(source, kind, head, stream, given):
                 piece = _piece(table, plan, [source], row)
                 assert piece is not None
@@ -150,7 +149,7 @@ def _tables(
     _, suffix, compressed = split_name(source.path)
     if kind == "text":
         for dialect, body, line in text.bodies(text.blocks(head, stream), suffix, given):
-            yield from filter(None, [text.parse([body], dialect, line)])
+            yield text.parse([body], dialect, line)
     elif kind in ("json", "avro"):
         for batch in formats.records(kind, head, stream):
             held = held_by(batch) or {}  # pandas writes each column as a dict by row.
@@ -176,28 +175,20 @@ def _raise(_: str, error: InputError) -> None:
 def _piece(table: Table, plan: Plan, sources: list[Source], row: int = 0) -> Piece | None:
     """Build curves, with the names and bands that only paths hold. None: these files go singly."""
     part = build(table, plan, [source.band or "" for source in sources], scatter=True)
-    count, first = len(part.curves), sources[0]
-    if (
-        count
-        and not plan.given.join
-        and len(core.wrong_times((some := part.curves[:_FEW]).columns, _ROWS_A_FILE)) == len(some)
-    ):
+    count, first, some = len(part.curves), sources[0], part.curves[:_FEW]
+    if not plan.given.join and len(core.wrong_times(some.columns, _ROWS_A_FILE)) == len(some):
         checked(some, _raise)  # It is the file that is wrong, not just one of its objects.
     if part.ids is not None:
         return Piece(part, sources)
-    ids: Any = [source.id for source in sources]
-    if plan.nest is not None or count != len(sources):
-        if len(sources) > 1:
-            return None
-        ids = (
-            range(row, row + count)
-            if first.alone
-            else [f"{first.id}:{i}" for i in range(row, row + count)]
-        )
+    if plan.nest is None and count == len(sources):
+        ids = np.array([source.id for source in sources], object)
+    elif len(sources) > 1:
+        return None
+    else:
+        ids = np.arange(row, row + count)
+        ids = ids if first.alone else np.array([f"{first.id}:{i}" for i in ids], object)
         if plan.survey.separator is not None and (head := head_of(first.path)):
-            names = columns.plain(fits.tables(head)[0].columns.get("SNID", []))
-            ids = np.strings.strip(names.astype(str)).tolist() if len(names) == count else ids
-    ids = np.array(ids, dtype=np.int64 if isinstance(ids, range) else object)
-    return Piece(
-        part._replace(ids=ids, is_whole=not any(source.band for source in sources)), sources
-    )
+            names = columns.plain(fits.tables(head)[0].columns.get("SNID", [])).astype(str)
+            ids = np.strings.strip(names).astype(object) if len(names) == count else ids
+    has_bands = any(source.band for source in sources)
+    return Piece(part._replace(ids=ids, is_whole=not has_bands), sources)

@@ -88,8 +88,8 @@ def _unix_lines(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def parse(texts: Sequence[bytes], dialect: Dialect, line: int = 1) -> tuple[Table, Plan] | None:
-    """Return some files' rows as a table with a cut for each, or None if they cannot be cut."""
+def parse(texts: Sequence[bytes], dialect: Dialect, line: int = 1) -> tuple[Table, Plan]:
+    """Return some files' rows as a table with a cut for each, or with none if they cannot be cut."""
     plan = required(make_plan(dialect.names, None, dialect.given))
     plan = plan if line < _LINES_CHECKED else plan._replace(suspects=())
     texts = [_rows_only(text, dialect, plan.id) for text in texts]
@@ -111,7 +111,7 @@ def parse(texts: Sequence[bytes], dialect: Dialect, line: int = 1) -> tuple[Tabl
     if arrow.is_list(value.type):
         plan = plan._replace(nest="", suspects=())
     if cuts[-1] != len(value) or (texts[1:] and plan.nest is not None):
-        return None
+        return Table(columns), plan
     if plan.id:
         columns, cuts = _with_ids(columns, cuts, plan)
     if dialect.assumes_ogle:

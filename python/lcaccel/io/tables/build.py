@@ -33,11 +33,15 @@ def build(table: Table, plan: Plan, bands: Sequence[str] = (), *, scatter: bool 
     plan = _settled(plan, rows)
     offsets, ids = _runs(rows, plan)
     count = len(offsets) - 1
-    is_plain = len(plan.series) == rows.copies == 1 and not (
-        plan.suspects or plan.series[0].calibration
+    is_scattered = (
+        scatter
+        and ids is not None
+        and len(rows.lengths) == rows.copies == 1
+        and 2 * count > offsets[-1]
     )
-    is_whole = not (scatter and is_plain and ids is not None and 2 * count > offsets[-1])
-    is_whole |= len(rows.lengths) > 1
+    is_whole = bool(
+        not is_scattered or plan.suspects or plan.series[1:] or plan.series[0].calibration
+    )
     codes = np.arange(count // rows.copies)
     if ids is not None and is_whole:
         codes, ids = labels.factorize(ids)

@@ -43,9 +43,9 @@ def as_curves(batch: Any, **column_overrides: Any) -> LightCurves:
     """
     given = Overrides.of(column_overrides) if column_overrides else _DEFAULTS
     if isinstance(batch, LightCurves):
-        if (given is not _DEFAULTS and given._replace(keep=()) != _DEFAULTS) or set(
-            given.keep
-        ) - set(batch.properties):
+        if column_overrides and given != Overrides(
+            keep=tuple(n for n in given.keep if n in batch.properties)
+        ):
             raise InputError(f"LightCurves has no columns to name with {list(column_overrides)}")
         return joining.checked(batch)
     if type(batch) is dict and (curves := _from_arrays(batch, given)) is not None:

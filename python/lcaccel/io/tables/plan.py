@@ -220,28 +220,31 @@ def make_plan(
         sites = matching(every, survey.sites) if bands and survey.calibration else []
     ignored = [named(every, "ignore", name) for name in given.ignore]
     name = _id_column([n for n in names if n not in ignored], objects, survey, given)
-    place = [
-        next(
-            (found[0] for p in patterns if (found := matching((*(objects or ()), *names), p))),
-            None,
-        )
-        for patterns in (conventions.RA, conventions.DEC)
-    ]
-    properties = {"ra": place[0] or "", "dec": place[1] or ""} if all(place) else {}
+    ra, dec = (_first((*(objects or ()), *names), own) for own in (conventions.RA, conventions.DEC))
+    properties = {"ra": ra, "dec": dec} if ra and dec else {}
     properties |= {own: named(every, "keep", own) for own in given.keep}
     sites = [site for site in sites if site not in (name, *bands, *ignored)]
-    plan = Plan(
-        *(survey, given, names, name, tuple(bands), tuple(sites)),
-        *(series, tuple(spares), tuple(properties.items())),
-    )
-    if name and survey is not GENERIC:  # Its other columns are the survey's own.
-        return plan
-    used = [*plan._replace(properties=plan.properties if name else ()).columns(), *ignored]
-    harmless = matching(names, survey.harmless)
-    harmless += matching(names, "|".join(conventions.ID)) if given.id is False else []
-    errors = matching(names, ".*(err|sig|unc).*")
-    harmless = harmless + errors if series[0].error else [n for n in harmless if n not in errors]
-    return plan._replace(suspects=tuple(n for n in names if n and n not in used + harmless))
+    chosen = (tuple(bands), tuple(sites), series, tuple(spares), tuple(properties.items()))
+    plan = Plan(survey, given, names, name, *chosen)
+    return plan._replace(suspects=_suspects(plan, ignored))
+
+
+def _first(names: Sequence[str], patterns: Sequence[str]) -> str | None:
+    return next((name for pattern in patterns for name in matching(names, pattern)), None)
+
+
+def _suspects(plan: Plan, ignored: list[str]) -> tuple[str, ...]:
+    """Return the unused columns that could explain what the curves cannot."""
+    if plan.id and plan.bands and plan.survey is not GENERIC:  # They are the survey's own.
+        return ()
+    # Without an id, even a position may be what tells the objects apart.
+    used = (plan if plan.id else plan._replace(properties=())).columns()
+    harmless = set(matching(plan.names, plan.survey.harmless))
+    if plan.given.id is False:
+        harmless.update(matching(plan.names, "|".join(conventions.ID)))
+    errors = set(matching(plan.names, ".*(err|sig|unc).*"))
+    harmless = harmless | errors if plan.series[0].error else harmless - errors
+    return tuple(name for name in plan.names if name and name not in {*used, *ignored, *harmless})
 
 
 def _channels(

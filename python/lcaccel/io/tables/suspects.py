@@ -140,7 +140,7 @@ def _explains(sample: _Sample, name: str, cells: Array, plan: Plan, is_mag: bool
         and all(re.fullmatch(conventions.BAND_WORD, word(cell)) for cell in distinct.tolist())
     ):
         return "band"
-    may_name = plan.id is given.id is None and not re.match(conventions.NOT_OBJECTS, simplify(name))
+    may_name = given.id is None and not re.match(conventions.NOT_OBJECTS, simplify(name))
     if may_name and _starts_again(sample, code):
         return "id"
     if cells.dtype.kind in "iuf":  # It may be the value itself, rounded or in bins.
