@@ -68,7 +68,7 @@ def read_pieces(
             for run, parsed in runs:
                 piece = None
                 with contextlib.suppress(InputError):  # The general reader will name the file.
-                    piece = parsed and _piece(*parsed, batch[run])
+                    piece = parsed and _piece(parsed[0], parsed[1], batch[run])
                 yield from [piece] if piece else _read_any(batch[run], given, on_error)
             del batch[: run.stop]
 

@@ -89,7 +89,7 @@ def _unix_lines(text: bytes) -> bytes:
 
 
 def parse(texts: Sequence[bytes], dialect: Dialect, line: int = 1) -> tuple[Table, Plan]:
-    """Return some files' rows as a table with a cut for each, or with none if they cannot be cut."""
+    """Return some files' rows as a table with a cut for each, or with none if that cannot be."""
     plan = required(make_plan(dialect.names, None, dialect.given))
     plan = plan if line < _LINES_CHECKED else plan._replace(suspects=())
     texts = [_rows_only(text, dialect, plan.id) for text in texts]
