@@ -74,6 +74,22 @@ def forecasts(count, tuning):
         )
 
 
+def first_nights(count, tuning):
+    """Brighten the last night of cut events by half a magnitude, as a caustic's entry would."""
+    for name in ("OGLE", "simulated bulge"):
+        curves, _ = cut_events(name, count // 4, tuning)
+        last = np.repeat(curves.time[curves.offsets[1:] - 1], np.diff(curves.offsets))
+        jump = 0.5 * (curves.time > last - 0.4)
+        columns = {"error": curves.error, "band": curves.band, "offsets": curves.offsets}
+        fits = lcaccel.fit(lcaccel.LightCurves(curves.time, mag=curves.value - jump, **columns))
+        size = np.add.reduceat(np.nan_to_num(jump / curves.error) ** 2, curves.offsets[:-1]) ** 0.5
+        shares = (
+            f"{fits['anomalous'][(size > low) & (size <= high)].mean():.0%} at {low} to {high} sigma"
+            for low, high in ((8, 15), (15, 30), (30, np.inf))
+        )
+        print(f"{name}: flagged that night,", ", ".join(shares))
+
+
 def planets(count, tuning):
     truth = objects("supplement").query("set == 'roman'")
     fits = lcaccel.fit(real_curves("supplement", truth.index, "flux"))
@@ -163,7 +179,7 @@ def further_models(count, tuning):
 def main():
     parts = {
         part.__name__: part
-        for part in (time_scales, forecasts, planets, real_events, further_models)
+        for part in (time_scales, forecasts, first_nights, planets, real_events, further_models)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

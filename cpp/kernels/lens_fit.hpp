@@ -1,4 +1,5 @@
-// The point-lens fit: starts from the best bumps, rejects outliers, and rescales wrong errors.
+// The quick point-lens fit: starts from the best bumps, rejects outliers, and rescales wrong
+// errors. It is the source of features, and the start of the posterior in cpp/measure.
 #pragma once
 
 #include "curve/timeline.hpp"
@@ -13,7 +14,43 @@ struct LensFit {
     size_t outliers;
 };
 
+// Stored models were trained on features that these give, so none of them may change.
+namespace quick_fit {
+
+// Starts. A window is one if it has this share of the best window's significance.
+inline constexpr float kFairShare = 0.55F;
+inline constexpr double kWindowU0 = 0.3, kTopU0 = 0.1, kGapU0 = 0.2;  // typical, for each kind
+// A window of one night's points still gets this part of the time between its neighbours.
+inline constexpr double kLeastWidthParts = 30;
+// Within these of the best fit, in its widths and in log(width), a start would only find it again.
+inline constexpr double kSameTime = 0.7, kSameLogWidth = 1;
+inline constexpr float kLeastGainShare = 0.25F;  // of the best start's, to be worth a descent
+inline constexpr int kMostDescents = 3;
+
+// A fit needs no rival if its chi-square is this near the number of points, in their square root,
+// it gains this much, and it has t0 to a tenth of its width and the width to 14%.
+inline constexpr double kQuiet = 4, kStrongGain = 300, kTimeVariance = 0.01, kWidthVariance = 0.02;
+
+// Steps, and the tolerance of ShapeFitter::improve: to rank starts, to try a point, and to finish.
+struct Effort {
+    int steps;
+    double tolerance;
+};
+inline constexpr Effort kRough{10, 0.1}, kFair{25, 0.05}, kFull{30, 2e-3};
+
+// Outliers: before any fit, against both neighbours; then against the fit, and against the misses
+// of the neighbours.
+inline constexpr float kIsolatedSigma = 4, kOutlierSigma = 5, kOverNeighbours = 4;
+inline constexpr int kRejectionRounds = 3;
+inline constexpr size_t kMostNearerPeak = 3;  // with more points there, the peak is well sampled
+inline constexpr size_t kFewPoints = 30;      // too few to measure their own scatter
+
+}  // namespace quick_fit
+
 class LensFitter {
+    static constexpr size_t kT0 = LensShape::kT0, kLogWidth = LensShape::kLogWidth,
+                            kLogU0 = LensShape::kLogU0;
+
   public:
     ShapeFitter fitter;  // after run: the residuals and the bands' fluxes at `best`
     Trial best;
@@ -21,7 +58,8 @@ class LensFitter {
     LensFit run(const Photometry& curve, const Timeline& line) {
         fitter.attach(curve);
         for (const FluxBand& band : curve.bands) {
-            find_isolated(curve, band, 4, [&](size_t i) { fitter.weight[band.begin + i] = 0; });
+            find_isolated(curve, band, quick_fit::kIsolatedSigma,
+                          [&](size_t i) { fitter.weight[band.begin + i] = 0; });
         }
         fitter.reweigh();
         search(curve, line);
@@ -39,20 +77,22 @@ class LensFitter {
     }
 
   private:
-    static constexpr float kOutlierSigma = 5;
+    void improve(Trial& trial, quick_fit::Effort effort) {
+        fitter.improve<LensShape>(trial, effort.steps, effort.tolerance);
+    }
 
     // Rejecting outliers moves the fit, which can show up more of them. Returns their number.
     size_t converge(const Photometry& curve) {
         size_t outliers = 0;
-        for (int round = 0; round < 3; ++round) {
+        for (int round = 0; round < quick_fit::kRejectionRounds; ++round) {
             const size_t before = outliers;
-            if (reweigh(curve, outliers)) {
+            if (reject_and_rescale(curve, outliers)) {
                 refresh();
             }
             if (round > 0 && outliers == before && best.settled) {
                 break;
             }
-            fitter.improve<LensShape>(best, 30, 2e-3);
+            improve(best, quick_fit::kFull);
             if (fitter.evaluated() != best.at) {
                 refresh();
             }
@@ -65,7 +105,7 @@ class LensFitter {
     bool readmit_peak(const Photometry& curve) {
         size_t nearest = curve.padded;
         float weight = 0;
-        const auto distance = [&](size_t i) { return std::abs(curve.time[i] - best.at[0]); };
+        const auto distance = [&](size_t i) { return std::abs(curve.time[i] - best.at[kT0]); };
         for (size_t b = 0; b < curve.bands.size(); ++b) {
             const FluxBand& band = curve.bands[b];
             for_vectors<float>(band.size, [&](size_t first, auto inside) {
@@ -73,7 +113,7 @@ class LensFitter {
                           band.begin + first, [&](size_t i) {
                               const bool bright =
                                   (curve.flux[i] - fitter.bands[b].base) * curve.weight[i] >
-                                  kOutlierSigma;
+                                  quick_fit::kOutlierSigma;
                               if (bright &&
                                   (nearest == curve.padded || distance(i) < distance(nearest))) {
                                   nearest = i;
@@ -90,21 +130,21 @@ class LensFitter {
         for (size_t i = 0; i < curve.padded; i += kLanes<float>) {
             const unsigned used = lane_bits(load(&fitter.weight[i]) > 0);
             nearer += static_cast<size_t>(
-                std::popcount(used & lane_bits(abs(curve.since(best.at[0], i)) < reach)));
+                std::popcount(used & lane_bits(abs(curve.since(best.at[kT0], i)) < reach)));
         }
-        if (nearer > 3) {
+        if (nearer > quick_fit::kMostNearerPeak) {
             return false;
         }
         fitter.weight[nearest] = weight;
         fitter.reweigh();
-        const double limit = best.cost + square(kOutlierSigma);
-        const Parameters sharper{(best.at[0] + curve.time[nearest]) / 2,
-                                 std::max(best.at[1] - 1, LensShape::kLowest[1]),
-                                 std::max(best.at[2] - 1, LensShape::kLowest[2])};
+        const double limit = best.cost + square(quick_fit::kOutlierSigma);
+        const Parameters sharper{(best.at[kT0] + curve.time[nearest]) / 2,
+                                 std::max(best.at[kLogWidth] - 1, LensShape::kLowest[kLogWidth]),
+                                 std::max(best.at[kLogU0] - 1, LensShape::kLowest[kLogU0])};
         bool accepted = false;
         for (const Parameters& start : {Parameters(best.at), sharper}) {
             Trial trial = fitter.evaluate<LensShape>(start);
-            fitter.improve<LensShape>(trial, 25, 0.05);
+            improve(trial, quick_fit::kFair);
             if (trial.cost < limit) {
                 best = trial;
                 accepted = true;
@@ -133,8 +173,9 @@ class LensFitter {
     void add_start(double t0, double half_width, double u0) {
         // The half width at half maximum is 1.7 u0 tE at small u0, and falls as u0 grows.
         const double scale = std::log(std::max(half_width, 1e-9) * (0.58 + 0.7 * u0));
-        const Parameters at{t0, std::clamp(scale, LensShape::kLowest[1], LensShape::kHighest[1]),
-                            std::log(u0)};
+        const Parameters at{
+            t0, std::clamp(scale, LensShape::kLowest[kLogWidth], LensShape::kHighest[kLogWidth]),
+            std::log(u0)};
         starts_.push_back({at, fitter.gain<LensShape>(at)});
     }
 
@@ -146,16 +187,18 @@ class LensFitter {
         const Windows::Level& bump = line.windows.best_bump();
         starts_.clear();
         for (const Windows::Level& level : line.windows.levels()) {
-            if (level.significance(level.highest) < 0.55F * bump.significance(bump.highest)) {
+            if (level.significance(level.highest) <
+                quick_fit::kFairShare * bump.significance(bump.highest)) {
                 continue;
             }
             const size_t first = level.first_point(level.find(level.highest)),
                          end = std::min(first + level.width, line.size);
             const size_t quarter = (end - first) / 4, middle = (first + end - 1) / 2;
-            const double width =
-                std::max(time(end - 1 - quarter) - time(first + quarter),
-                         (time(end) - time(first - std::min<size_t>(first, 1))) / 30);
-            add_start((time(middle) + time(first + end - 1 - middle)) / 2, width, 0.3);
+            const double width = std::max(time(end - 1 - quarter) - time(first + quarter),
+                                          (time(end) - time(first - std::min<size_t>(first, 1))) /
+                                              quick_fit::kLeastWidthParts);
+            add_start((time(middle) + time(first + end - 1 - middle)) / 2, width,
+                      quick_fit::kWindowU0);
         }
         size_t top = 0;
         float height = -kInfinity<float>;
@@ -172,9 +215,10 @@ class LensFitter {
                      after = time(top + 1) - time(top);
         const double typical = curve.span / static_cast<double>(line.size);
         const double gap = std::max({before, after, 1e-3 * typical});
-        add_start(time(top), std::max(std::min(before, after), gap / 8), 0.1);
-        add_start(time(top) + (top == last || (top > 0 && after > before) ? gap : -gap) / 3,
-                  gap / 4, 0.2);
+        add_start(time(top), std::max(std::min(before, after), gap / 8), quick_fit::kTopU0);
+        // A peak that was missed lies in the wider gap, or beyond the end of the curve.
+        const bool later = top == last || (top > 0 && after > before);
+        add_start(time(top) + (later ? gap : -gap) / 3, gap / 4, quick_fit::kGapU0);
     }
 
     void search(const Photometry& curve, const Timeline& line) {
@@ -184,21 +228,21 @@ class LensFitter {
         double best_cost = kInfinity<double>;
         int tried = 0;
         for (const Start& start : starts_) {
-            // A start inside the best fit's own peak, and about as wide, would only find it again.
-            const bool known = std::abs(start.at[0] - best.at[0]) < 0.7 * best.time_unit &&
-                               std::abs(start.at[1] - best.at[1]) < 1;
-            if (tried > 0 && (known || start.gain < 0.25F * starts_[0].gain)) {
+            const bool known =
+                std::abs(start.at[kT0] - best.at[kT0]) < quick_fit::kSameTime * best.time_unit &&
+                std::abs(start.at[kLogWidth] - best.at[kLogWidth]) < quick_fit::kSameLogWidth;
+            if (tried > 0 && (known || start.gain < quick_fit::kLeastGainShare * starts_[0].gain)) {
                 continue;
             }
             Trial trial = fitter.evaluate<LensShape>(start.at);
-            fitter.improve<LensShape>(trial, 10, 0.1);
+            improve(trial, quick_fit::kRough);
             // A fit that has turned into a dip is not a lens.
             const double cost = trial.cost + dip_gain();
             if (cost < best_cost) {
                 best = trial;
                 best_cost = cost;
             }
-            if (++tried == 3 || is_convincing(curve)) {
+            if (++tried == quick_fit::kMostDescents || is_convincing(curve)) {
                 break;
             }
         }
@@ -208,9 +252,10 @@ class LensFitter {
     bool is_convincing(const Photometry& curve) const {
         const auto points = static_cast<double>(curve.size);
         const Matrix3 covariance = inverse(best.curvature);
-        return best.settled && best.chi2 < points + 4 * std::sqrt(points) &&
-               fitter.flat_chi2 > best.chi2 + 300 && covariance[0][0] < 0.01 &&
-               covariance[1][1] < 0.02 && dip_gain() == 0;
+        return best.settled && best.chi2 < points + quick_fit::kQuiet * std::sqrt(points) &&
+               fitter.flat_chi2 > best.chi2 + quick_fit::kStrongGain &&
+               covariance[kT0][kT0] < quick_fit::kTimeVariance &&
+               covariance[kLogWidth][kLogWidth] < quick_fit::kWidthVariance && dip_gain() == 0;
     }
 
     double dip_gain() const {
@@ -221,8 +266,9 @@ class LensFitter {
         return total;
     }
 
-    // Sets the weights from the residuals of every point, and says whether any changed.
-    bool reweigh(const Photometry& curve, size_t& outliers) {
+    // Judges every point afresh by its residual, rescales each band's errors, and says whether any
+    // weight changed.
+    bool reject_and_rescale(const Photometry& curve, size_t& outliers) {
         const LensShape shape(best.at);
         Floats change{};
         outliers = 0;
@@ -235,25 +281,22 @@ class LensFitter {
             float *miss = misses_.reserve(n), *weight = kept_weight_.reserve(n);
             for_vectors<float>(n, [&](size_t i, auto /*inside*/) {
                 const size_t at = band.begin + i;
-                const Floats since = curve.since(best.at[0], at);
+                const Floats since = curve.since(best.at[kT0], at);
                 const Floats model =
                     fitter.bands[b].source * shape(since).value + fitter.bands[b].base;
                 store(miss + i, abs(load(&curve.flux[at]) - model) * load(full + i));
                 store(weight + i, load(full + i));
             });
-            // With few points the residuals can be small by chance, so the stated errors are a
-            // floor.
             const float stated = band.error_scale > 0 ? 1 / band.error_scale : 0;
             const float scatter = kSigmaPerMeanAbsolute *
                                   trimmed_mean<float>(n, [&](size_t i) { return load(miss + i); });
             const float limit =
-                kOutlierSigma * std::max({scatter, n < 30 ? std::min(stated, 3.F) : 0,
-                                          n < 30 && stated == 0 ? 0.5F : 1e-3F});
+                quick_fit::kOutlierSigma * std::max(scatter, least_scatter(n, stated));
             size_t kept = n;
             Floats squares{};
             for_vectors<float>(n, [&](size_t first, auto inside) {
                 for_lanes(lane_bits(inside(load(miss + first)) > limit), first, [&](size_t i) {
-                    if (miss[i] > 4 * neighbours_miss(miss, n, i)) {
+                    if (miss[i] > quick_fit::kOverNeighbours * neighbours_miss(miss, n, i)) {
                         weight[i] = 0;
                         --kept;
                     }
@@ -275,6 +318,16 @@ class LensFitter {
             fitter.reweigh();
         }
         return highest(change) > 0;
+    }
+
+    // With few points the residuals can be small by chance, so the stated errors are a floor, up to
+    // three times the point-to-point noise. Without any, half of that noise is.
+    static float least_scatter(size_t points, float stated) {
+        constexpr float kAny = 1e-3F, kMostStated = 3, kUnstated = 0.5F;
+        if (points >= quick_fit::kFewPoints) {
+            return kAny;
+        }
+        return stated == 0 ? kUnstated : std::clamp(stated, kAny, kMostStated);
     }
 
     // The second largest miss among the four neighbours: a run of misses is a feature of the curve.
@@ -311,16 +364,16 @@ class LensFitter {
             chi2 += sum(squares) / square(stated_[b]);
         }
         const Matrix3 c = inverse(best.curvature);
-        const double u0 = std::exp(best.at[2]), t_E = best.time_unit / u0;
+        const double u0 = std::exp(best.at[kLogU0]), t_E = best.time_unit / u0;
         const auto root = [](double variance) {
             return variance > 0 ? std::sqrt(variance) : kInfinity<double>;
         };
-        return {curve.epoch + best.at[0],
+        return {curve.epoch + best.at[kT0],
                 t_E,
                 u0,
-                best.time_unit * root(c[0][0]),
-                t_E * root(c[1][1] + c[2][2] - 2 * c[1][2]),
-                u0 * root(c[2][2]),
+                best.time_unit * root(c[kT0][kT0]),
+                t_E * root(c[kLogWidth][kLogWidth] + c[kLogU0][kLogU0] - 2 * c[kLogWidth][kLogU0]),
+                u0 * root(c[kLogU0][kLogU0]),
                 chi2,
                 outliers};
     }

@@ -150,7 +150,8 @@ class ShapeFitter {
             const auto [move, promise] = propose<Shape>(best);
             if (!(promise >
                   tolerance * std::max(1.0, best.chi2 / static_cast<double>(curve_->size)))) {
-                best.settled = best.damping < 1e-3 || best.damping > 1 || !(promise > 0);
+                // In between, a small promise may only mean a cautious step.
+                best.settled = best.damping < kUndamped || best.damping > 1 || !(promise > 0);
                 if (best.settled) {
                     return;
                 }
@@ -159,17 +160,28 @@ class ShapeFitter {
             const double damping = best.damping, achieved = best.cost - next.cost;
             if (achieved > 0) {
                 best = next;
-                best.damping = std::max(damping * (achieved > 0.6 * promise   ? 0.05
-                                                   : achieved > 0.2 * promise ? 0.5
-                                                                              : 2),
-                                        1e-7);
+                best.damping = std::max(damping * damping_change(achieved, promise), kLeastDamping);
             } else {
-                best.damping = std::max(damping * 8, 1e-3);
+                best.damping = std::max(damping * kAfterFailure, kUndamped);
             }
         }
     }
 
   private:
+    // Like those in lens_fit.hpp, these are part of the features' definitions.
+    static constexpr double kLeastDamping = 1e-7, kUndamped = 1e-3, kAfterFailure = 8;
+    // The longest step, in widths and in each logarithm: further off, the slopes mean little.
+    static constexpr Parameters kLongestStep{3, 1.2, 1.2};
+    static constexpr double kEpochReach = 200;  // widths, at which a float still has 1e-5 of one
+
+    // Marquardt's rule: the better a step kept its promise, the less the next is damped.
+    static double damping_change(double achieved, double promise) {
+        if (achieved > 0.6 * promise) {
+            return 0.05;
+        }
+        return achieved > 0.2 * promise ? 0.5 : 2;
+    }
+
     struct Projection {
         float on_shape, on_constant;
     };
@@ -189,7 +201,7 @@ class ShapeFitter {
 
     // Times are floats about an epoch, which moves when that would blur the shape.
     float local_time(double t0, double time_unit) {
-        if (!(std::abs(t0 - epoch_) < 200 * time_unit)) {
+        if (!(std::abs(t0 - epoch_) < kEpochReach * time_unit)) {
             epoch_ = t0;
             for (size_t i = 0; i < curve_->padded; i += kLanes<float>) {
                 store(&since_[i], curve_->since(t0, i));
@@ -245,7 +257,7 @@ class ShapeFitter {
         double longest = 1;
         for (size_t k = 0; k < 3; ++k) {
             step[k] = dot(solver[k], from.downhill);
-            longest = std::max(longest, std::abs(step[k]) / (k == 0 ? 3 : 1.2));
+            longest = std::max(longest, std::abs(step[k]) / kLongestStep[k]);
         }
         Parameters to = from.at;
         for (size_t k = 0; k < 3; ++k) {

@@ -20,14 +20,17 @@ struct ShapeValue {
 // than tE.
 class LensShape {
   public:
+    static constexpr size_t kT0 = 0, kLogWidth = 1, kLogU0 = 2;
+
+    // Widths from 10 seconds to 22 years, and u0 from 1e-4 to 5.
     static constexpr Parameters kLowest{0, -9, -9.2}, kHighest{0, 9, 1.6};
     // A prior on log(u0), weak enough to cost under 0.1 in chi-square. It stops the parameters
     // drifting where blending leaves them undetermined.
     static constexpr Parameters kPriorMean{0, 0, -1.2}, kPriorWeight{0, 0, 1.0 / 64};
 
     explicit LensShape(const Parameters& p)
-        : time_unit_(std::exp(p[1])),
-          u0_squared_(std::exp(2 * static_cast<float>(p[2]))),
+        : time_unit_(std::exp(p[kLogWidth])),
+          u0_squared_(std::exp(2 * static_cast<float>(p[kLogU0]))),
           rate_(static_cast<float>(1 / time_unit_)) {}
 
     double time_unit() const { return time_unit_; }

@@ -16,6 +16,7 @@ struct Anomaly {
 
     double significance = 0, time = kNan<double>;
     double first = 0, last = 0;  // the stretch that was searched
+    double noise = 1;            // of a point, by the baseline's worst, in units of its error
 
     bool found() const { return significance > kThreshold; }
 };
@@ -26,7 +27,7 @@ class AnomalySearch {
     Anomaly run(const Photometry& curve, const Timeline& line, const Residuals& residuals,
                 const Bins& bins, const Lens& lens) {
         curve_ = &curve, line_ = &line;
-        night_variance_ = bins.bands.back().night_variance;
+        night_variance_ = bins.bands.back().variance[0];
         put_in_order(residuals);
         const double reach = lens.t_E * (kReach + std::abs(lens.u0) + lens.rho);
         best_ = {.first = lens.t0 - reach, .last = lens.t0 + reach};
@@ -144,6 +145,7 @@ class AnomalySearch {
         baseline.add(miss_.data(), begin_);
         baseline.add(miss_.data() + end_, line_->size - end_);
         const float noise = std::max(std::sqrt(baseline.largest) / kExtreme, 1.F);
+        best_.noise = noise;
         const auto examine = [&](size_t i) {
             const double remoteness = std::max(std::abs(time(i) - lens.t0) / lens.t_E, 1.0);
             offer(miss_[i] / static_cast<float>(kDoubt * remoteness * noise), i, i + 1);

@@ -50,13 +50,17 @@ struct BinnedBand {
     size_t begin = 0, end = 0;
     double weight = 0, level = 0;  // as in FluxSums
     double flat_chi2 = 0;
-    double night_variance = 0;
+    Variances variance{};
     ShareLimits limits;
 };
+
+// Where the sizes of the correlated noise come from.
+enum class Noise : std::uint8_t { none, measured, as_before };
 
 class Bins {
   public:
     std::vector<BinnedBand> bands;
+    double focus = kInfinity<double>;  // a time besides the peak's at which bins are narrow
 
     std::span<const Bin> of(const BinnedBand& band) const {
         return {bins_.data() + band.begin, band.end - band.begin};
@@ -66,31 +70,33 @@ class Bins {
     // `reference` is what `residuals` subtracted, and `share` the bins' relative width.
     template <class Reference>
     void build(const Photometry& curve, const Residuals& residuals, const Reference& reference,
-               const Frame& frame, double share, bool correlated) {
+               const Frame& frame, double share, Noise noise) {
         bins_.clear();
-        bands.clear();
+        bands.resize(curve.bands.size());
         frame_ = frame;
         share_ = share;
-        peak_ = reference.lenses().t0[0];
+        // A peak that was not seen may be nearer than the reference has it.
+        peak_ = std::clamp(reference.lenses().t0[0], 0.0, curve.span);
         for (size_t b = 0; b < curve.bands.size(); ++b) {
             const FluxBand& band = curve.bands[b];
             checkpoint(band.size);
+            const Variances known = noise == Noise::as_before ? bands[b].variance : Variances{};
             noise_.measure(&curve.time[band.begin], &residuals.residual[band.begin],
-                           &residuals.weight[band.begin], band.size, correlated);
+                           &residuals.weight[band.begin], band.size,
+                           noise == Noise::measured ? nullptr : &known);
             const BandState& state = residuals.bands[b];
-            bands.push_back(
-                {.begin = size(), .night_variance = noise_.variance[0], .limits = state.limits});
+            bands[b] = {.begin = size(), .variance = noise_.variance, .limits = state.limits};
             // In a year the baseline drifts about as far as it steps between seasons.
             constexpr double kYear = 365.25;
             covariance_ = {};
             covariance_[kLevels][kLevels] =
                 noise_.variance[kLevels - 1] * square(state.scatter / kYear);
             add_bins<kLevels>(0, noise_.count(kLevels));
-            bands.back().end = size();
-            filter_fluxes(bands.back(), [&](const Bin& bin) {
+            bands[b].end = size();
+            filter_fluxes(bands[b], [&](const Bin& bin) {
                 return state.source * reference(bin.moment()).value[0];
             });
-            bands.back().level += state.baseline;
+            bands[b].level += state.baseline;
         }
     }
 
@@ -107,7 +113,8 @@ class Bins {
   private:
     double widest(double time) const {
         constexpr double kWidestWithParallax = 12;  // days: the orbit turns the path at any time
-        const double width = share_ * std::sqrt(square(frame_.time_unit) + square(time - peak_));
+        const double distance = std::sqrt(square(frame_.time_unit) + square(time - peak_));
+        const double width = share_ * std::min(distance, std::abs(time - focus));
         return frame_.orbit != nullptr ? std::min(width, kWidestWithParallax) : width;
     }
 

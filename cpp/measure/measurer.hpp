@@ -4,6 +4,7 @@
 #include "curve/loaded.hpp"
 #include "kernels/lens_fit.hpp"
 #include "measure/details.hpp"
+#include "measure/tonight.hpp"
 
 namespace lcaccel::measure {
 
@@ -39,7 +40,7 @@ class Measurer : public LoadedCurve {
     void find_point_lens(const Options& options) {
         timeline.prepare(photometry);
         const LensFit fit = quick_.run(photometry, timeline);
-        const Lens quick{quick_.best.at[0], fit.t_E, fit.u0};
+        const Lens quick{quick_.best.at[LensShape::kT0], fit.t_E, fit.u0};
         search_.attach(photometry, quick_.fitter.weight.data());
         search_.prior = options.prior;
         search_.correlated = options.correlated;
@@ -104,8 +105,11 @@ class Measurer : public LoadedCurve {
         Measurement result = summarise(posterior, best);
 
         search_.residuals.subtract(search_.model_of<Model>(best), search_.frame);
-        const Anomaly anomaly =
+        Anomaly anomaly =
             anomalies_.run(photometry, timeline, search_.residuals, search_.bins, best);
+        if constexpr (std::is_same_v<Model, PointLens>) {
+            tonight_.run(photometry, timeline, search_, anomaly);
+        }
         result.anomaly = anomaly.significance;
         result.anomaly_time = photometry.epoch + anomaly.time;
 
@@ -162,6 +166,7 @@ class Measurer : public LoadedCurve {
     Stage<FiniteSource> finite_source_;
     Stage<Parallax> parallax_;
     AnomalySearch anomalies_;
+    TonightTest tonight_;
     Detailer detailer_;
     Sorter sorter_;
 };

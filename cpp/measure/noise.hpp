@@ -29,9 +29,12 @@ struct Group {
     float point_variance() const { return points / point_weights; }
 };
 
+// Of each level's offsets, over a point's.
+using Variances = std::array<double, kLevels>;
+
 class BandNoise {
   public:
-    std::array<double, kLevels> variance{};  // of each level's offsets, over a point's
+    Variances variance{};
 
     // Level 0 is the points, and level l + 1 the groups of kNoiseLevels[l].
     size_t count(size_t level) const { return level == 0 ? size_ : counts_[level - 1]; }
@@ -71,9 +74,10 @@ class BandNoise {
         return all;
     }
 
-    // The arrays must last while the groups are used. `weight` is one over the error.
+    // The arrays must last while the groups are used. `weight` is one over the error. The
+    // variances are measured unless they are `known`.
     void measure(const double* time, const float* residual, const float* weight, size_t size,
-                 bool correlated) {
+                 const Variances* known) {
         time_ = time, residual_ = residual, weight_ = weight, size_ = size;
         unroll<kLevels>([&](auto level) {
             const size_t members = count(level);
@@ -84,7 +88,7 @@ class BandNoise {
                     merge<level>(i, members, group<level>(i).first + kNoiseLevels[level].days);
             }
             counts_[level] = made;
-            variance[level] = correlated ? offset_variance(level) : 0;
+            variance[level] = known != nullptr ? (*known)[level] : offset_variance(level);
             const auto offsets = static_cast<float>(variance[level]);
             for (Group* g = groups; g < groups + made; ++g) {
                 g->weight *=

@@ -28,6 +28,7 @@ class Residuals {
         residual.reserve(curve.padded);
         std::copy_n(first_weights, curve.padded, weight.reserve(curve.padded));
         bands.assign(curve.bands.size(), {});
+        fixed_after_ = kInfinity<double>;
         for (size_t b = 0; b < bands.size(); ++b) {
             bands[b].zero = -curve.bands[b].median / curve.bands[b].unit;
         }
@@ -95,6 +96,18 @@ class Residuals {
                       load(&curve_->weight[band.begin + i]) * kept / state.scatter);
             }
         }
+        fix_weights_after(fixed_after_, fixed_share_);
+    }
+
+    // Gives the points after a time this share of their full weight, however far off they lie.
+    void fix_weights_after(double time, float share) {
+        fixed_after_ = time, fixed_share_ = share;
+        for (size_t b = 0; b < bands.size(); ++b) {
+            const FluxBand& band = curve_->bands[b];
+            for (size_t i = band.begin + band.size; i-- > band.begin && curve_->time[i] > time;) {
+                weight[i] = share * curve_->weight[i] / bands[b].scatter;
+            }
+        }
     }
 
     // The mean time, weighted by the square of the reference's significance.
@@ -138,6 +151,8 @@ class Residuals {
     }
 
     const Photometry* curve_ = nullptr;
+    double fixed_after_ = kInfinity<double>;
+    float fixed_share_ = 1;
 };
 
 }  // namespace lcaccel::measure

@@ -22,6 +22,14 @@ class Search {
         residuals.attach(curve, weights);
     }
 
+    // Takes up another search's curve, assumptions and weights.
+    void resume(const Search& other) {
+        attach(*other.curve_, other.residuals.weight.data());
+        residuals.bands = other.residuals.bands;
+        prior = other.prior;
+        correlated = other.correlated;
+    }
+
     template <class Model>
     Objective<Model> objective() const {
         return {bins, frame, prior};
@@ -44,19 +52,31 @@ class Search {
         residuals.subtract(model_of<Reference>(lens), frame);
         residuals.reweigh(crude);
         move_origin(residuals.centre_of_signal());
-        bins.build(*curve_, residuals, model_of<Reference>(lens), frame, bin_width,
-                   correlated && !crude);
+        rebin<Reference>(lens, bin_width, correlated && !crude ? Noise::measured : Noise::none);
+    }
+
+    // `lens` must be the reference.
+    template <class Reference>
+    void rebin(const Lens& lens, double bin_width, Noise noise) {
+        bins.build(*curve_, residuals, model_of<Reference>(lens), frame, bin_width, noise);
+    }
+
+    // Descends from `lenses` under the noise as it is, and returns the least cost.
+    template <class Model>
+    double settle(std::vector<Mode<Model::kSize>>& modes) {
+        place<Model>(modes);
+        descend<Model>(modes, kScouting, kRough);
+        return modes[0].cost;
     }
 
     // Descends from `lenses`, on bins that already exist. The first start is the plainest, and is
     // tried again once the noise is known.
     template <class Model>
     void run(std::vector<Mode<Model::kSize>>& modes) {
-        constexpr int kRounds = 4, kScouting = 10, kSteps = 60;
-        constexpr double kTolerance = 0.02, kAgreed = 1;
+        constexpr int kRounds = 4;
+        constexpr double kAgreed = 1;  // in cost
         const Lens plainest = lenses[0];
-        place<Model>(modes);
-        descend<Model>(modes, kScouting, 10 * kTolerance);
+        settle<Model>(modes);
         descend<Model>(modes, kSteps, kTolerance);
         for (int round = 0; round < kRounds; ++round) {
             refer_to<Model>(lenses[0], Model::kBinWidth);
@@ -91,7 +111,7 @@ class Search {
         constexpr size_t kSize = Model::kSize, kTrials = 16;
         const Model centre = model_at<Model>(best.at, frame);
         residuals.subtract(centre, frame);
-        plain_bins_.build(*curve_, residuals, centre, frame, Model::kBinWidth, false);
+        plain_bins_.build(*curve_, residuals, centre, frame, Model::kBinWidth, Noise::none);
         const Prior none;
         const Objective<Model> plain{plain_bins_, frame, none};
         const auto [slope, chi2] = plain.template evaluate<kSize>(centre);
@@ -133,6 +153,10 @@ class Search {
     }
 
   private:
+    // Steps, and the fall in cost at which they stop: to rank the starts, and to finish.
+    static constexpr int kScouting = 10, kSteps = 60;
+    static constexpr double kRough = 0.2, kTolerance = 0.02;
+
     void move_origin(double time) {
         frame.origin = time;
         if (frame.orbit != nullptr) {

@@ -32,6 +32,17 @@ inline void point_lens_starts(const Lens& quick, const Frame& frame, std::vector
     }
 }
 
+// Had the latest points drawn the peak to themselves, the others would want a wider one.
+inline void earlier_starts(const Lens& best, const Frame& frame, std::vector<Lens>& starts) {
+    constexpr double kTypicalU0 = 0.3;
+    const double width = std::hypot(best.t0 - frame.origin, best.u0 * best.t_E);
+    starts = {best};
+    for (const double stretch : {2, 8, 32}) {
+        starts.push_back(
+            {frame.origin + stretch * width, stretch * width / kTypicalU0, kTypicalU0});
+    }
+}
+
 // Sources that the lens misses, grazes and crosses, each as wide in time as the point lens's peak.
 inline void finite_source_starts(const Lens& point, std::vector<Lens>& starts) {
     starts.clear();
