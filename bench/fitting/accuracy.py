@@ -84,7 +84,7 @@ def first_nights(count, tuning):
         fits = lcaccel.fit(lcaccel.LightCurves(curves.time, mag=curves.value - jump, **columns))
         size = np.add.reduceat(np.nan_to_num(jump / curves.error) ** 2, curves.offsets[:-1]) ** 0.5
         shares = (
-            f"{fits['anomalous'][(size > low) & (size <= high)].mean():.0%} at {low} to {high} sigma"
+            f"{fits['anomalous'][(size > low) & (size <= high)].mean():.0%} at {low}-{high} sigma"
             for low, high in ((8, 15), (15, 30), (30, np.inf))
         )
         print(f"{name}: flagged that night,", ", ".join(shares))

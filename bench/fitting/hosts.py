@@ -12,6 +12,7 @@ from typing import NamedTuple
 import lcaccel
 import numpy as np
 import pandas as pd
+from lcaccel.io.tables.convert import as_curves
 from lcaccel.simulate.star import Star, batch_of, stars_of
 
 BULGE = {"ra": 269.0, "dec": -29.0}
@@ -27,12 +28,6 @@ def objects(folder):
 def real_curves(folder, ids, kind="mag"):
     path = Path(os.environ["LCACCEL_DATA"], folder, f"{kind}.parquet")
     points = pd.read_parquet(path, filters=[("object_id", "in", list(ids))])
-    return lcaccel.as_curves(points) if hasattr(lcaccel, "as_curves") else _as_curves(points)
-
-
-def _as_curves(points):
-    from lcaccel.io.tables.convert import as_curves
-
     return as_curves(points)
 
 

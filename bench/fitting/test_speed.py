@@ -54,6 +54,8 @@ def peer_fit(time, flux, lens, case):
 @pytest.mark.parametrize("points", [100, 1000, 10_000])
 @pytest.mark.parametrize("case", ["point_lens", "small_source", "large_source", "parallax"])
 def test_measuring(race, case, points):
+    if case == "large_source" and points > 100:
+        pytest.skip("the peer takes seconds a curve")
     rng = np.random.default_rng(points)
     time = 2459000 + np.sort(rng.uniform(0, 1000, (COUNT, points)))
     lenses = [draw_lens(rng, case) for _ in range(COUNT)]

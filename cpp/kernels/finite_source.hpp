@@ -35,20 +35,26 @@ struct EllipticIntegrals {
 // The complete integrals K(k), E(k) and Pi(n, k), given sqrt(1 - k^2) and sqrt(1 - n). The first
 // two come from the arithmetic-geometric mean, and the third from the same steps (Bulirsch 1969).
 inline EllipticIntegrals elliptic_integrals(Doubles kc, Doubles p) {
-    constexpr int kSteps = 7;  // enough for double precision down to kc = 5e-7
+    constexpr int kMostSteps = 7;     // enough down to kc = 5e-7
+    constexpr double kAgreed = 1e-6;  // the error is about its square
     Doubles m = splat(1.0), a = m, b = 1 / p, deficit = (1 - kc * kc) / 2;
-    double share = 0.25;
-    for (int step = 0; step < kSteps; ++step, share /= 2) {
+    double scale = 1;  // of m and kc, which double at each step
+    for (int step = 0; step < kMostSteps; ++step) {
         const Doubles product = kc * m, per_p = 1 / p, g = product * per_p;
         const Doubles next_a = a + b * per_p;
         b = 2 * (b + a * g);
         a = next_a;
         p += g;
-        deficit += share * square(m - kc);
+        scale *= 2;
+        deficit += square(m - kc) / (2 * scale);
+        const auto apart = m - kc > kAgreed * m;
         m += kc;
+        if (lane_bits(apart) == 0) {
+            break;
+        }
         kc = 2 * sqrt(product);
     }
-    const Doubles first = (std::numbers::pi / 2 * (1 << kSteps)) / m;
+    const Doubles first = std::numbers::pi / 2 * scale / m;
     return {first, first * (1 - deficit), std::numbers::pi / 2 * (a * m + b) / (m * (m + p))};
 }
 

@@ -112,7 +112,7 @@ class Bins {
 
   private:
     double widest(double time) const {
-        constexpr double kWidestWithParallax = 12;  // days: the orbit turns the path at any time
+        constexpr double kWidestWithParallax = 20;  // days: the orbit turns the path at any time
         const double distance = std::sqrt(square(frame_.time_unit) + square(time - peak_));
         const double width = share_ * std::min(distance, std::abs(time - focus));
         return frame_.orbit != nullptr ? std::min(width, kWidestWithParallax) : width;

@@ -23,6 +23,7 @@ class Measurer : public LoadedCurve {
                 return extend(finite_source_, point, request);
             case LensModel::parallax:
                 search_.frame.orbit = orbit;
+                search_.residuals.locate_earth(*orbit);
                 search_.refer_to<PointLens>(point, Parallax::kBinWidth, true);
                 parallax_starts(point, search_.frame, search_.lenses);
                 return extend(parallax_, point, request);

@@ -208,7 +208,7 @@ class Parallax : public Passage<5> {
     static constexpr Point<kSize, double> kLowest{-1e3, -12, -9, -20, -20},
         kHighest{1e3, 12, 9, 20, 20};
     static constexpr std::array<size_t, 3> kLoose{2, 3, 4};
-    static constexpr double kBinWidth = 0.12;
+    static constexpr double kBinWidth = 0.15;
 
     static Point<kSize, double> place(const Lens& lens, const Frame& frame) {
         Point<kSize, double> p = place_passage(lens, frame);

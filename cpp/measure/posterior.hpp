@@ -146,7 +146,7 @@ class Posterior {
             if (!(sigma > kOpen)) {
                 continue;
             }
-            // Only the last of a point lens's parameters is a logarithm with such an end.
+            // The first parameter is open only for a peak that was not seen, and then away from it.
             const double side = k == 0 && best.at[0] > 0 ? -1 : 1;
             std::array<Mode<kSize>, kPlaces.size()> held{};
             for (size_t i = 0; i < held.size(); ++i) {

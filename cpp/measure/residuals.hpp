@@ -34,6 +34,16 @@ class Residuals {
         }
     }
 
+    // Must come before a frame that has this orbit.
+    void locate_earth(const ProjectedOrbit& orbit) {
+        double *north = north_.reserve(curve_->padded), *east = east_.reserve(curve_->padded);
+        for (size_t i = 0; i < curve_->padded; ++i) {
+            const OnSky position = orbit.at(curve_->time[i]).position;
+            north[i] = position.real();
+            east[i] = position.imag();
+        }
+    }
+
     // Makes a model the reference, with fluxes by least squares under the present weights.
     template <class Model>
     void subtract(const Model& model, const Frame& frame) {
@@ -142,15 +152,13 @@ class Residuals {
         if (frame.orbit == nullptr) {
             return {since, Doubles{}, Doubles{}};
         }
-        std::array<OnSky, kWidth> sun;
-        for (size_t lane = 0; lane < kWidth; ++lane) {
-            sun[lane] = frame.sun(since[lane]);
-        }
-        return {since, from_lanes([&](size_t lane) { return sun[lane].real(); }),
-                from_lanes([&](size_t lane) { return sun[lane].imag(); })};
+        const auto& [position, velocity, acceleration] = frame.earth;
+        return {since, position.real() + velocity.real() * since - load(&north_[i]),
+                position.imag() + velocity.imag() * since - load(&east_[i])};
     }
 
     const Photometry* curve_ = nullptr;
+    Buffer<double> north_, east_;  // the Earth's position at each point
     double fixed_after_ = kInfinity<double>;
     float fixed_share_ = 1;
 };

@@ -168,6 +168,7 @@ class Search {
     template <class Model>
     void descend(std::vector<Mode<Model::kSize>>& modes, int steps, double tolerance) {
         constexpr size_t kKept = 4;
+        constexpr double kHopeless = 50;
         Descent<Model>::run(objective<Model>(), modes, steps, tolerance);
         keep_distinct(modes);
         if (std::is_same_v<Model, Parallax> && modes.size() > kKept) {
@@ -179,6 +180,11 @@ class Search {
             }
         }
         modes.resize(std::min(modes.size(), kKept));
+        // Every lane waits for the slowest, so a finished search drops what cannot matter.
+        while (steps == kSteps && !std::is_same_v<Model, Parallax> &&
+               modes.back().cost > modes[0].cost + kHopeless) {
+            modes.pop_back();
+        }
         lenses.clear();
         for (const auto& mode : modes) {
             lenses.push_back(lens_in(model_at<Model>(mode.at, frame).lenses(), 0));

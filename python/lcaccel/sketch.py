@@ -116,7 +116,7 @@ def with_interval(value: float, low: float, high: float) -> tuple[str, str, str]
     if not (np.isfinite(smaller) and smaller > 0):
         return f"{value:.6g}", "", ""
     places = int(np.clip(1 - np.floor(np.log10(max(smaller, (high - low) / 20))), 0, 6))
-    above, below = f"+{high - value:.{places}f}", f"\N{MINUS SIGN}{value - low:.{places}f}"
+    above, below = f"+{high - value:.{places}f}", f"-{value - low:.{places}f}"
     return f"{value:.{places}f}", above, below
 
 

@@ -95,7 +95,7 @@ def test_sorting_is_by_number_with_missing_values_last(visit, report):
 
 def test_intervals_are_shown_and_an_event_has_no_other_class(visit, report):
     page = visit(report)
-    assert "100+25\N{MINUS SIGN}10" in page.locator("tbody").nth(2).text_content()
+    assert "100+25-10" in page.locator("tbody").nth(2).text_content()
     assert "supernova" in page.inner_text("table")
     assert "cataclysmic" not in page.inner_text("table")
 

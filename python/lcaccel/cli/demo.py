@@ -10,7 +10,9 @@ from lcaccel import simulate, trails
 from lcaccel.classification import REVIEW_FROM, classify, expected_events
 from lcaccel.cli import _sample
 from lcaccel.errors import require
+from lcaccel.kernels.fit import fit
 from lcaccel.results import Results
+from lcaccel.sketch import with_interval
 
 _STARS, _EPOCHS = 10_000, 300
 
@@ -56,13 +58,21 @@ def _find_events(folder: Path, seed: int) -> None:
     results = classify(curves)
     took = time.perf_counter() - start
     print(f"{curves.value.size:,} points took {1e3 * took:.0f} ms. Candidates:")
-    shown = ("id", "probability", "verdict", "t0", "t_E", "u0", "ongoing")
-    table = Results({name: results[name] for name in shown} | {"simulated as": truth["kind"]})
-    ranked = table[np.argsort(-table["probability"])]
-    print(ranked[ranked["probability"] >= REVIEW_FROM].to_text())
+    rows = np.flatnonzero(results["probability"] >= REVIEW_FROM)
+    rows = rows[np.argsort(-results["probability"][rows])]
+    print(_beside_the_truth(results[rows], fit(curves[rows]).table, truth[rows]).to_text())
     expected = expected_events(results, fit_prior=True)
     print(f"{truth['visible'].sum()} events were put in; the probabilities imply {expected:.1f}.")
     _report(results, folder / "simulated-candidates.html", curves)
+
+
+def _beside_the_truth(found: Results, fits: Results, truth: Results) -> Results:
+    columns = {name: found[name] for name in ("id", "probability", "verdict")}
+    for name in ("t0", "t_E", "u0"):
+        ends = (fits[name + end].tolist() for end in ("", "_low", "_high"))
+        columns[name] = np.array([" ".join(parts) for parts in map(with_interval, *ends)], str)
+    columns |= {"rising": fits["rising"].round(2), "anomalous": fits["anomalous"]}
+    return Results(columns | {"simulated as": truth["kind"], "true t_E": truth["t_E"]})
 
 
 def _report(results: Results, page: Path, data: object) -> None:
