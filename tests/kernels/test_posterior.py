@@ -54,9 +54,9 @@ def test_the_posterior_is_that_of_a_sum_over_a_grid(last):
     density = np.exp((chi2.min() - chi2) / 2) * prior
     for axis, (name, values) in enumerate(axes.items()):
         mass = np.moveaxis(density, axis, 0).sum(axis=(1, 2))
-        exact = np.interp([0.159, 0.5, 0.841], (mass.cumsum() - mass / 2) / mass.sum(), values)
         ours = [fits[name + end][0] for end in ("_low", "", "_high")]
-        np.testing.assert_allclose(ours, exact, atol=0.2 * (exact[2] - exact[0]))
+        shares = np.interp(ours, values, (mass.cumsum() - mass / 2) / mass.sum())
+        np.testing.assert_allclose(shares, [0.159, 0.5, 0.841], atol=0.13)
 
 
 def test_intervals_hold_the_truth_on_a_baseline_that_wanders():
@@ -64,7 +64,7 @@ def test_intervals_hold_the_truth_on_a_baseline_that_wanders():
     lens, source = events(rng, 400), 10 ** rng.uniform(-0.7, 0, (400, 1))
     time, flux = wandering(rng, 400)
     curves = LightCurves(time, flux=lensed(time, flux, lens, source), error=0.03)
-    fits = lcaccel.fit(curves, zero_point=18)
+    fits = lcaccel.fit(curves, unit_flux_mag=18)
     for name, truth in zip(("t0", "t_E", "u0"), lens, strict=True):
         assert 0.6 < holds(fits, name, truth) < 0.78
     seen = lcaccel.classify(curves)["verdict"] == "microlensing"

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of those candidates (default: %(default)s)",
     )
     add("--bands", nargs="+", default=[], metavar="BAND", help="add columns for each of these")
-    add("--zero-point", type=float, metavar="MAG", help="of fluxes, to give their magnitudes")
+    add("--unit-flux-mag", type=float, metavar="MAG", help="the magnitude of a flux of 1")
 
     add = parser.add_argument_group("assumptions").add_argument
     add(
@@ -92,7 +92,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     blending = args.blending
     if blending is not None:
         blending = blending[0] if len(blending) == 1 else tuple(blending)
-    passed_on = ("model", "bands", "zero_point", "ra", "dec", "time_origin")
+    passed_on = ("model", "bands", "unit_flux_mag", "ra", "dec", "time_origin")
     return {name: getattr(args, name) for name in passed_on} | {
         "prior": None if args.no_prior else LensPrior(t_E=t_E, t_E_dex=t_E_dex),
         "blending": blending,

@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
         min_probability=args.min_probability,
         show=args.show,
         overwrite=args.overwrite,
+        on_error=lambda name, error: _batch.say(f"passed over {name}: {error}"),
         **_columns.keywords(args),
     )
     _batch.say(f"{args.output} shows {shown:,} of {passing:,} rows")

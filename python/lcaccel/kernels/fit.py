@@ -51,7 +51,7 @@ def fit(
     ra: ArrayLike | None = None,
     dec: ArrayLike | None = None,
     time_origin: float | None = None,
-    zero_point: float | None = None,
+    unit_flux_mag: float | None = None,
     draws: bool = False,
     threads: int | None = None,
     **column_overrides: Any,
@@ -79,7 +79,7 @@ def fit(
     time_origin : float, optional
         The Julian date of time 0. Parallax needs it unless the times are JD, MJD or, from 2011 on,
         JD - 2450000.
-    zero_point : float, optional
+    unit_flux_mag : float, optional
         For fluxes, the magnitude of a flux of 1. Without it their magnitudes are NaN.
     draws : bool
         Keep 256 draws from each posterior, which `Fits.predict` needs.
@@ -94,7 +94,7 @@ def fit(
     """
     options = native_options(model, prior, blending, noise)
     batch = _with_direction(as_curves(curves, **column_overrides), ra, dec)
-    zero_point = _zero_point(batch, zero_point)
+    zero_point = _zero_point(batch, unit_flux_mag)
     workers = thread_count(threads)
     sky = _sky(batch, time_origin, workers) if model == "parallax" else None
     of_curves, of_bands, outliers, drawn = core.fit(batch.columns, workers, options, sky, draws)
@@ -132,7 +132,7 @@ def _named(columns: tuple[list[str], Array]) -> dict[str, NDArray[Any]]:
 
 def _zero_point(batch: LightCurves, given: float | None) -> float:
     if given is not None and not (isinstance(given, numbers.Real) and math.isfinite(given)):
-        raise InputError(f"zero_point must be a magnitude, not {given!r}")
+        raise InputError(f"unit_flux_mag must be a magnitude, not {given!r}")
     if batch.is_mag:
         return core.ZERO_POINT
     return math.nan if given is None else given
