@@ -91,3 +91,25 @@ def test_codes_must_fit_their_labels():
         core.label_codes(np.zeros((4, 1), np.uint8), None, np.zeros(3, np.uint16))
     with pytest.raises(ValueError, match="a code has no row"):
         core.recode(np.array([1], np.uint16), np.array([0]), np.array([0], np.uint16))
+
+
+@pytest.mark.parametrize("different", [1, 50, 30_000])
+def test_keys_are_coded_and_ordered_as_a_dict_would(different):
+    keys = np.random.default_rng(0).integers(-different, different, 50_000) << 40
+    codes, first = core.code_keys(keys)
+    assert keys[first].tolist() == list(dict.fromkeys(keys.tolist()))
+    np.testing.assert_array_equal(keys[first][codes], keys)
+    order, edges = core.code_order(codes, len(first))
+    np.testing.assert_array_equal(order, np.argsort(codes, kind="stable"))
+    np.testing.assert_array_equal(np.diff(edges), np.bincount(codes))
+    for wrong in (-1, 2):
+        with pytest.raises(ValueError, match="out of range"):
+            core.code_order(np.array([0, wrong]), 2)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), max_size=40), st.booleans())
+def test_one_of_each_copy_is_usable(rows, by_band):
+    rows = sorted(rows, key=lambda row: -row[0]) if by_band else rows
+    band, time, value = np.array(rows, float).reshape(-1, 3).T
+    usable = lcaccel.LightCurves(time, flux=value, band=band).usable()
+    assert usable.tolist() == [rows.index(row) == i for i, row in enumerate(rows)]

@@ -31,7 +31,7 @@ _PREFIX = "lcaccel_"
 _NAMES = ("id", "file")
 _WORDS = ("verdict", "status", "other_class", "kind", "utc")
 # A CSV file repeats its provenance in every row, but for these, which may be long.
-_CSV_ONCE = ("inputs", "columns")
+_CSV_ONCE = ("inputs", "columns", "tracks", "not_searched")
 _ROW_GROUP = 1 << 16
 # A spreadsheet runs a cell that starts with one of these. The quote itself is in the set so that
 # reading can undo the escape.
