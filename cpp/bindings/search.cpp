@@ -65,44 +65,76 @@ Array<float> forward(const Committee& committee, const Weights& x, size_t thread
     return result;
 }
 
+Stage make_stage(const Committee& committee, const std::vector<size_t>& positions) {
+    require(positions.size() == committee.inputs() &&
+                std::ranges::max(positions) < feature_layout().names.size(),
+            "each input must be a native feature");
+    return {committee, positions};
+}
+
+Setting view_setting(const Weights& values, const Batch& batch) {
+    const auto size = static_cast<size_t>(values.size());
+    require(size == 1 || size == batch.size, "a setting must be one number, or one for each curve");
+    return {std::span(values.data(), size)};
+}
+
+// An array for each member of Score, by name.
 template <class Model>
-Array<std::uint8_t> classify(const py::tuple& columns, const Model& model, size_t threads) {
-    static_assert(sizeof(Score) == 32);
-    const Batch batch = view_batch(columns);
-    const auto records = make_records<Score>(batch.size);
+py::dict classify(const Batch& batch, const Model& model, size_t threads) {
+    py::dict table;
+    const auto column = [&]<class T>(const char* name, T /*like*/) {
+        auto array = make_array<T>(batch.size);
+        table[name] = array;
+        return array.mutable_data();
+    };
+    double* const peak_time = column("peak_time", 0.0);
+    float *const probability = column("probability", 0.F), *const spread = column("spread", 0.F),
+                 *const variable = column("variable", 0.F);
+    std::uint32_t* const n_points = column("n_points", std::uint32_t{});
+    std::uint8_t *const status = column("status", std::uint8_t{}), *const other_class =
+                                                                       column("other_class",
+                                                                              std::uint8_t{});
+    bool *const ongoing = column("ongoing", false), *const candidate = column("candidate", false);
     run<Analysis>(batch, 8, threads, [&](size_t i, Analysis& analysis) {
-        records.second[i] = model(analysis, batch, i);
+        const Score score = model(analysis, batch, i);
+        peak_time[i] = score.peak_time;
+        probability[i] = score.probability;
+        spread[i] = score.spread;
+        variable[i] = score.variable;
+        n_points[i] = score.n_points;
+        status[i] = static_cast<std::uint8_t>(score.status);
+        other_class[i] = score.other_class;
+        ongoing[i] = score.ongoing;
+        candidate[i] = score.candidate;
     });
-    return records.first;
+    return table;
 }
 
-const FeatureNames& names() {
-    static const FeatureNames known = feature_names();
-    return known;
+py::dict classify_paper(const py::tuple& columns, const Stage& stage, const Weights& shift,
+                        size_t threads) {
+    const Batch batch = view_batch(columns);
+    return classify(batch, PaperModel{stage, view_setting(shift, batch)}, threads);
 }
 
-Array<std::uint8_t> classify_paper(const py::tuple& columns, const Committee& committee,
-                                   float shift, size_t threads) {
-    require(committee.inputs() == 5, "the committee must take the five inputs");
-    return classify(columns, PaperModel{committee, shift}, threads);
-}
-
-Array<std::uint8_t> classify_cascade(const py::tuple& columns, const Committee& screen,
-                                     const Committee& committee, float threshold, float shift,
-                                     size_t threads) {
-    require(screen.inputs() == names().screen && committee.inputs() == names().all.size(),
-            "the networks must take the native features");
-    require(
-        screen.outputs() > 2 && screen.outputs() < 256 && committee.outputs() == screen.outputs(),
-        "the networks must score the same classes");
-    return classify(columns, CascadeModel{screen, committee, threshold, shift}, threads);
+py::dict classify_cascade(const py::tuple& columns, const Stage& screen, const Stage& main,
+                          float least_bump, float threshold, const Weights& shift, float constant,
+                          float variable, size_t threads) {
+    const size_t outputs = screen.committee.outputs();
+    require(!screen.uses(feature_layout().shape, feature_layout().names.size()),
+            "the screen must take only its own features");
+    require(outputs > 2 && outputs < 256 && main.committee.outputs() == outputs,
+            "the networks must score the same classes");
+    const Batch batch = view_batch(columns);
+    const Population population{view_setting(shift, batch), constant, variable};
+    return classify(batch, CascadeModel(screen, main, {least_bump, threshold}, population),
+                    threads);
 }
 
 // The features as (curves, features), with each curve's status, points, and weighted mean in its
 // fullest band.
 py::tuple features(const py::tuple& columns, size_t threads) {
     const Batch batch = view_batch(columns);
-    const size_t width = names().all.size();
+    const size_t width = feature_layout().names.size();
     auto table = make_array<float>(batch.size, width);
     auto statuses = make_array<std::uint8_t>(batch.size);
     auto counts = make_array<std::uint32_t>(batch.size);
@@ -112,19 +144,10 @@ py::tuple features(const py::tuple& columns, size_t threads) {
     std::uint32_t* const count = counts.mutable_data();
     double* const mean = means.mutable_data();
     run<Analysis>(batch, 60, threads, [&](size_t i, Analysis& analysis) {
-        const Points& points = analysis.points;
-        const Status loaded = analysis.load(batch, i);
-        status[i] = static_cast<std::uint8_t>(loaded);
-        count[i] = static_cast<std::uint32_t>(points.size);
-        mean[i] = points.size > 0
-                      ? weighted_mean(points, std::ranges::max(points.bands, {}, &Band::size))
-                      : kNan<double>;
-        std::fill_n(rows + i * width, width, kNan<float>);
-        if (loaded == Status::ok) {
-            analysis.add_screen_features();
-            analysis.add_event_features();
-            std::copy_n(analysis.features.data(), width, rows + i * width);
-        }
+        status[i] =
+            static_cast<std::uint8_t>(measure_features(analysis, batch, i, rows + i * width));
+        count[i] = static_cast<std::uint32_t>(analysis.points.size);
+        mean[i] = fullest_band_mean(analysis.points);
     });
     return py::make_tuple(table, statuses, counts, means);
 }
@@ -132,10 +155,13 @@ py::tuple features(const py::tuple& columns, size_t threads) {
 }  // namespace
 
 void register_search(py::module_& module) {
+    module.attr("QUIET_ERROR_SCALE") = kQuietErrorScale;
     py::class_<Committee>(module, "Committee", py::module_local())
         .def(py::init(&make_committee))
         .def("forward", &forward);
-    module.def("feature_names", [] { return std::pair(names().all, names().screen); });
+    py::class_<Stage>(module, "Stage", py::module_local()).def(py::init(&make_stage));
+    module.def("feature_names",
+               [] { return std::pair(feature_layout().names, feature_layout().shape); });
     module.def("features", &features);
     module.def("classify_paper", &classify_paper);
     module.def("classify_cascade", &classify_cascade);

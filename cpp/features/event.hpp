@@ -12,15 +12,14 @@ class EventFeatures {
     bool ongoing = false;  // the last point precedes the fall to a tenth of the highest excess seen
     size_t leading_band = 0;
 
-    // Leaves the fitter holding another shape.
     void compute(const Photometry& curve, const Timeline& line, const LensFit& fit,
-                 LensFitter& lens, FeatureRow& row) {
+                 const LensFitter& lens, FeatureRow& row) {
         const LensShape shape(lens.best.at);
         const double excess = measure(curve, line, lens);
         half_width_ = std::max(shape.time_to(excess / 2), 1e-6);
         const double t0 = lens.best.at[0];
         ongoing = curve.span < t0 + shape.time_to(excess / 10);
-        const double gain = std::max(lens.fitter.flat_chi2 - lens.best.chi2, 0.0);
+        gain_ = std::max(lens.fitter.flat_chi2 - lens.best.chi2, 0.0);
         const double true_width = shape.time_to(LensShape::excess(square(fit.u0)) / 2);
 
         row.add("t_E", fit.t_E);
@@ -32,20 +31,53 @@ class EventFeatures {
         row.add("t_E_uncertainty", std::min(fit.t_E_error / fit.t_E, 3.0));
         row.add("widths_before", t0 / half_width_);
         row.add("widths_after", (curve.span - t0) / half_width_);
-        row.add("unexplained", lens.best.chi2 / (gain + 1));
+        row.add("unexplained", lens.best.chi2 / (gain_ + 1));
         row.add("outlier_share",
                 static_cast<double>(fit.outliers) / static_cast<double>(curve.size));
         band_features(curve, t0, lens.fitter, row);
         zone_features(shape, excess, row);
         signal_features(row);
         remainder_features(line, lens.fitter, row);
-        outburst_features(gain, lens, row);
+    }
+
+    // After compute. It leaves the fitter holding another shape.
+    void compare_outburst(LensFitter& lens, FeatureRow& row) const {
+        const double width = std::clamp(std::log(half_width_), -5.0, 8.0);
+        const double t0 = lens.best.at[0] + std::clamp(0.0, static_cast<double>(since_[0]),
+                                                       static_cast<double>(since_[size_ - 1]));
+        // The start is the lens's own bump, with a rise about half as long as the fall.
+        Trial burst =
+            lens.fitter.evaluate<OutburstShape>({t0 - 0.2 * half_width_, width - 0.6, width});
+        lens.fitter.improve<OutburstShape>(burst, 20, 0.1);
+        const double better = lens.best.chi2 - burst.chi2,
+                     in_event = static_cast<double>(edges_[kZones - 2] - edges_[2]);
+        const double scatter =
+            std::min(lens.best.chi2, burst.chi2) / static_cast<double>(size_) + 1e-3;
+        row.add("outburst_gain", better / scatter);
+        row.add("outburst_gain_share", better / (gain_ + 1));
+        row.add("outburst_gain_per_point", better / scatter / (in_event + 3));
+        row.add("outburst_rise", std::exp(burst.at[1]));
+        row.add("outburst_fall", std::exp(burst.at[2]));
+        row.add("outburst_skew", burst.at[2] - burst.at[1]);
     }
 
   private:
+    // Stored models were trained on these values, so none may change.
     static constexpr size_t kZones = 10;
+    // A size fitted to a pattern x is sum(r x) / (sum(x x) + k), which shrinks it to zero unless
+    // the pattern itself would show at 5 sigma (a zone's offset) or 3 sigma (asymmetry and drift).
+    static constexpr float kOffsetShrink = 25, kSlopeShrink = 9;
+    // A band's source flux is halved when its squared levels add up to this: it missed the peak.
+    static constexpr float kLeastCoverage = 0.05F;
+    static constexpr float kPriorPoints = 4;  // the weight of the noise before the fit, in a band's
+    static constexpr float kSilentGain = 4;   // a band's chi-square: 2 sigma
+    static constexpr float kNight = 0.6F;     // days
+    // A flare elsewhere reaches this share of the best pair of points, and this many sigma.
+    static constexpr float kFlareShare = 0.3F, kFlareSigma = 4;
+    static constexpr float kHighSigma = 2.5F, kMostSigma = 10;  // of the smoothed residuals
 
-    // Sums over a run of points. r is the residual and a the event's height, both over the noise.
+    // Sums over a run of points, named by their factors: r is the residual and a the event's
+    // height, both over the noise.
     struct Sums {
         float points = 0, days = 0, ra = 0, aa = 0, rr = 0, steps = 0;
 
@@ -77,12 +109,14 @@ class EventFeatures {
                 band.size - 1, [&](size_t i) { return abs(load(r + i + 1) - load(r + i)); });
             // A band of a few points is fitted too well to show its own noise.
             const float own = steps * kSigmaPerMeanAbsolute / std::numbers::sqrt2_v<float>;
-            const float noise =
-                own + 4 / static_cast<float>(band.size + 4) * std::max(1 - own, 0.F) + 1e-3F;
+            const float noise = own +
+                                kPriorPoints / (static_cast<float>(band.size) + kPriorPoints) *
+                                    std::max(1 - own, 0.F) +
+                                1e-3F;
             // A band that misses the peak has a wild source flux, so it is shrunk towards zero.
             const BandFit& fitted = fitter.bands[b];
             const float source = fitted.source * excess /
-                                 (1 + 0.05F * square(excess) * fitted.weights /
+                                 (1 + kLeastCoverage * square(excess) * fitted.weights /
                                           (static_cast<float>(band.size) * fitted.leverage));
             for (size_t i = band.begin; i < band.end(); i += kLanes<float>) {
                 store(residual + i, load(&fitter.residual[i]) / noise);
@@ -147,7 +181,7 @@ class EventFeatures {
                 squares += flank * flank;
             }
             covering += highest(top) > 0.5F ? 1 : 0;
-            silent += highest(top) > 0.5F && gain < 4 ? 1 : 0;
+            silent += highest(top) > 0.5F && gain < kSilentGain ? 1 : 0;
             lag.add(odd, squares);
             width.add(even, squares);
         }
@@ -196,7 +230,7 @@ class EventFeatures {
             const Sums zone = sums_over(edges_[z], edges_[z + 1]);
             row.add(kNames[z], "_points", zone.points);
             row.add(kNames[z], "_days", zone.days);
-            row.add(kNames[z], "_offset", zone.ra / (zone.aa + 25));
+            row.add(kNames[z], "_offset", zone.ra / (zone.aa + kOffsetShrink));
             row.add(kNames[z], "_pull", zone.ra / std::sqrt(zone.aa + 1e-6F));
             regions[(std::min(z, kZones - 1 - z) + 1) / 2] += zone;
         }
@@ -210,6 +244,8 @@ class EventFeatures {
     }
 
     // How the event's signal is shared among points and nights, and how lopsided its residuals are.
+    // The sums are named by their factors, as in Sums: x is a pattern that is odd about t0, and t
+    // is the time over the span. The drift is the slope of r / a against t, weighted by a a.
     void signal_features(FeatureRow& row) {
         Floats energy{}, most{}, rx{}, xx{}, ra{}, at{}, aa{}, rat{}, att{};
         const auto rate = static_cast<float>(1 / half_width_);
@@ -229,7 +265,7 @@ class EventFeatures {
         const float total = sum(energy) + 1e-6F;
         float night = 0, best_night = 0, night_start = -kInfinity<float>;
         for (size_t i = edges_[2]; i < edges_[kZones - 2]; ++i) {
-            const bool same = since_[i] - night_start < 0.6F;
+            const bool same = since_[i] - night_start < kNight;
             night_start = same ? night_start : since_[i];
             night = (same ? night : 0) + square(height_[i] * level_[i]);
             best_night = std::max(best_night, night);
@@ -240,9 +276,9 @@ class EventFeatures {
         row.add("height", std::sqrt(highest(most)));
         row.add("beyond_top_point", std::max(1 - highest(most) / total, 0.F));
         row.add("beyond_top_night", std::max(1 - best_night / total, 0.F));
-        row.add("asymmetry", sum(rx) / (sum(xx) + 9));
+        row.add("asymmetry", sum(rx) / (sum(xx) + kSlopeShrink));
         row.add("asymmetry_pull", sum(rx) / std::sqrt(sum(xx) + 1e-6F));
-        row.add("drift", drift / (drift_weight + 9));
+        row.add("drift", drift / (drift_weight + kSlopeShrink));
         row.add("drift_pull", drift / std::sqrt(drift_weight + 1e-3F));
         significance_ = std::sqrt(total);
         peak_ = std::sqrt(highest(most));
@@ -260,7 +296,8 @@ class EventFeatures {
         float flares = 0, top = 0;
         const float tall = line.windows.levels()[0].highest / 2;
         for_vectors<float>(size_, [&](size_t first, auto inside) {
-            for_lanes(lane_bits(inside(load(&line.signal[first])) > std::max(0.3F * tall, 4.F)),
+            for_lanes(lane_bits(inside(load(&line.signal[first])) >
+                                std::max(kFlareShare * tall, kFlareSigma)),
                       first, [&](size_t i) {
                           const bool away = i < edges_[2] || i >= edges_[kZones - 2];
                           flares += away && fitter.weight[line.position(i)] == 0 ? 1 : 0;
@@ -276,9 +313,9 @@ class EventFeatures {
         row.add("dip_depth", -windows_.levels()[0].lowest / (2 * peak_ + 1));
         Floats high{}, low{}, cubes{};
         for_vectors<float>(size_, [&](size_t i, auto /*inside*/) {
-            const Floats v = clamp(load(smooth + i), -10, 10);
-            high = v > 2.5F ? high + 1 : high;
-            low = v < -2.5F ? low + 1 : low;
+            const Floats v = clamp(load(smooth + i), -kMostSigma, kMostSigma);
+            high = v > kHighSigma ? high + 1 : high;
+            low = v < -kHighSigma ? low + 1 : low;
             cubes += v * v * v;
         });
         row.add("high_elsewhere", sum(high));
@@ -288,32 +325,13 @@ class EventFeatures {
         row.add("flare_height", top / (tall + 1));
     }
 
-    void outburst_features(double gain, LensFitter& lens, FeatureRow& row) const {
-        const double width = std::clamp(std::log(half_width_), -5.0, 8.0);
-        const double t0 = lens.best.at[0] + std::clamp(0.0, static_cast<double>(since_[0]),
-                                                       static_cast<double>(since_[size_ - 1]));
-        Trial burst =
-            lens.fitter.evaluate<OutburstShape>({t0 - 0.2 * half_width_, width - 0.6, width});
-        lens.fitter.improve<OutburstShape>(burst, 20, 0.1);
-        const double better = lens.best.chi2 - burst.chi2,
-                     in_event = static_cast<double>(edges_[kZones - 2] - edges_[2]);
-        const double scatter =
-            std::min(lens.best.chi2, burst.chi2) / static_cast<double>(size_) + 1e-3;
-        row.add("outburst_gain", better / scatter);
-        row.add("outburst_gain_share", better / (gain + 1));
-        row.add("outburst_gain_per_point", better / scatter / (in_event + 3));
-        row.add("outburst_rise", std::exp(burst.at[1]));
-        row.add("outburst_fall", std::exp(burst.at[2]));
-        row.add("outburst_skew", burst.at[2] - burst.at[1]);
-    }
-
     Buffer<float> band_residual_, band_height_, band_level_;  // in the Photometry's order
     Buffer<float> residual_, height_, level_, since_;         // in order of time
     Buffer<float> spare_, smooth_;
     Windows windows_;
     std::array<size_t, kZones + 1> edges_{};
     size_t size_ = 0;
-    double half_width_ = 0;
+    double half_width_ = 0, gain_ = 0;  // the gain is in chi-square, over a constant
     float significance_ = 0, peak_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace lcaccel {
 
 class FeatureRow {
   public:
-    static constexpr size_t kCapacity = 160;
+    static constexpr size_t kCapacity = 256;
 
     // With `names`, the row also records the name of each feature. Every curve gets the same ones.
     explicit FeatureRow(std::vector<std::string>* names = nullptr) : names_(names) {}
@@ -25,7 +25,8 @@ class FeatureRow {
     }
     LCACCEL_INLINE void add(const char* name, double value) { add("", name, value); }
 
-    void clear() { size_ = 0; }
+    // The next feature goes to this position.
+    void seek(size_t position) { size_ = position; }
     size_t size() const { return size_; }
     const float* data() const { return values_.data(); }
 

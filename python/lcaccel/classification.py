@@ -1,16 +1,22 @@
 """Finding microlensing events."""
 
+import functools
+import numbers
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from lcaccel import models
 from lcaccel._version import __version__
+from lcaccel.arrays import as_floats
+from lcaccel.counting import PER_OBJECT, describe_population
+from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.common import bookkeeping
-from lcaccel.models.model import Model, as_prior
+from lcaccel.kernels.fit import measure_rows
+from lcaccel.models.model import Model, as_share
 from lcaccel.paths import StrPath
 from lcaccel.results import Column, Results
 from lcaccel.threads import thread_count
@@ -25,7 +31,8 @@ def classify(
     model: StrPath | Model = "default",
     threads: int | None = None,
     *,
-    prior: float | None = None,
+    prior: ArrayLike | None = None,
+    variable_share: float | None = None,
     **column_overrides: Any,
 ) -> Results:
     """Give each light curve its probability of being a microlensing event.
@@ -37,8 +44,12 @@ def classify(
     model : {"default", "belokurov03"}, path or Model
     threads : int, optional
         The default is LCACCEL_NUM_THREADS, else OMP_NUM_THREADS, else the usable CPUs.
-    prior : float, optional
-        The share of these curves that you expect to be events. The default is the model's own.
+    prior : float, array or str, optional
+        The share of these curves that you expect to be events: one number, one for each object, or
+        the name of the column that holds them. The default is the model's own.
+    variable_share : float, optional
+        The share of the other stars that vary, as about 0.01 do in an unselected field. The
+        default is the model's own, which suits curves chosen for varying.
     **column_overrides : str
         ``id``, ``time``, ``mag`` or ``flux``, ``error``, ``band``, ``flags`` and ``nested`` name a
         table's columns.
@@ -59,66 +70,75 @@ def classify(
     ['microlensing']
     """
     chosen = models.load(model)
-    prior = chosen.prior if prior is None else as_prior(prior)
+    if isinstance(prior, str) and not isinstance(batch, LightCurves):
+        column_overrides["keep"] = [*np.ravel(column_overrides.get("keep") or []).tolist(), prior]
     curves = as_curves(batch, **column_overrides)
+    prior = _as_prior(chosen.prior if prior is None else prior, curves)
+    if variable_share is not None:
+        variable_share = as_share(variable_share, "variable_share")
+        if chosen.background is None:
+            raise InputError(
+                f"model {chosen.name!r} does not record how many of its stars varied, so it cannot "
+                "take variable_share; the default model does, and so does one trained anew"
+            )
     # Counting the CPUs would be a sixth of the time of a call on one alert.
     workers = 1 if threads is None and len(curves) == 1 else thread_count(threads)
-    scores = chosen.score(curves.columns, prior, workers)
-
-    def field(name: str) -> Column:
-        return lambda: scores[name].copy()
+    scores = chosen.score(curves.columns, prior, variable_share, workers)
 
     columns: dict[str, Column] = {
-        "id": curves.ids,
-        "probability": field("probability"),
+        "id": curves.ids.copy(),
+        "probability": scores["probability"],
         "verdict": lambda: verdicts(scores["probability"]),
-        "spread": field("spread"),
+        "spread": scores["spread"],
     }
     if chosen.screen is not None:
-        columns |= {name: field(name) for name in ("t0", "t_E", "u0", "ongoing", "anomalous")}
+        columns |= _measure(curves, scores["candidate"].nonzero()[0], workers)
         columns["other_class"] = lambda: np.array(["", *chosen.classes])[scores["other_class"]]
-    columns |= bookkeeping(curves, scores["status"], scores["n_points"])
+        columns |= {name: scores[name] for name in ("ongoing", "variable", "peak_time")}
     meta = {"version": __version__, "model": chosen.name, "model_digest": chosen.digest}
-    return Results(columns, meta | {"prior": repr(prior)})
+    if isinstance(prior, float):
+        meta["prior"] = repr(prior)
+    else:
+        columns["prior"], meta["prior"] = prior, PER_OBJECT
+    columns |= bookkeeping(curves, scores["status"], scores["n_points"], taken=columns)
+    return Results(columns, meta | describe_population(chosen, variable_share))
+
+
+def _measure(curves: LightCurves, rows: NDArray[Any], threads: int) -> dict[str, Column]:
+    """Return the posterior's columns, which are NaN or false except in some rows."""
+    measured = measure_rows(curves, rows, threads) if rows.size else _nothing_measured()
+    size = len(curves)
+    return {name: functools.partial(_spread, own, rows, size) for name, own in measured.items()}
+
+
+@functools.cache
+def _nothing_measured() -> dict[str, NDArray[Any]]:
+    return measure_rows(LightCurves([], flux=[]), np.zeros(0, np.int64), 1)
+
+
+def _spread(values: NDArray[Any], rows: NDArray[Any], size: int) -> NDArray[Any]:
+    column = np.full(size, False if values.dtype == bool else np.nan, values.dtype)
+    column[rows] = values
+    return column
+
+
+def _as_prior(prior: Any, curves: LightCurves) -> float | NDArray[np.float64]:
+    if isinstance(prior, numbers.Real):
+        return as_share(prior, "prior")
+    if isinstance(prior, str):
+        if prior not in curves.properties:
+            raise InputError(f"prior must be a number or a property of the curves, not {prior!r}")
+        prior = curves.properties[prior]
+    each = np.array(as_floats(prior, "prior"), np.float64)
+    if each.shape != (len(curves),):
+        raise InputError(f"prior has shape {each.shape}, but there are {len(curves):,} objects")
+    if (wrong := np.flatnonzero(~((each > 0) & (each < 1)))).size:
+        raise InputError(
+            f"prior must lie between 0 and 1, but is {each[wrong[0]]} for {curves.ids[wrong[0]]}"
+        )
+    return each
 
 
 def verdicts(probability: NDArray[Any]) -> NDArray[np.str_]:
     """Return the verdict for each probability."""
     return _VERDICTS[_EDGES.searchsorted(probability)]
-
-
-def expected_events(results: Results, *, fit_prior: bool = False) -> float:
-    """Return the expected number of events among classified curves: the sum of the probabilities.
-
-    Each curve counts by its chance of being an event, so no cut is made and no efficiency is
-    needed. It counts the events that leave a signal in the data (docs/models.md).
-
-    Parameters
-    ----------
-    results : Results
-        From `classify`, with no rows removed.
-    fit_prior : bool
-        The sum is right if the prior was. With this, the prior is replaced by the share of events
-        that makes these curves likeliest.
-
-    Examples
-    --------
-    >>> expected_events(Results({"probability": np.array([0.5, 0.25, np.nan])}))
-    0.75
-    """
-    p = results["probability"].astype(np.float64)
-    p = p[~np.isnan(p)]
-    if not fit_prior or not p.size:
-        return float(p.sum())
-    if "prior" not in results.meta:
-        raise InputError("these results do not record their prior, so it cannot be refitted")
-    prior = float(results.meta["prior"])
-    p = p.clip(max=1 - 1e-7)
-    ratio = p / (1 - p) * (1 - prior) / prior
-    # The likelihood is concave in the share, so bisect on its slope.
-    low, high = 0.0, 1.0
-    for _ in range(40):
-        share = (low + high) / 2
-        rises = ((ratio - 1) / (1 + share * (ratio - 1))).sum() > 0
-        low, high = (share, high) if rises else (low, share)
-    return low * p.size

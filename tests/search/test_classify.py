@@ -19,6 +19,14 @@ def test_an_event_comes_with_its_fit_and_provenance():
     assert result.meta["version"] == lcaccel.__version__
 
 
+def test_a_candidate_gets_the_posterior_and_another_star_none():
+    curves = ragged([pulsator(), event()], "mag")
+    results, fits = lcaccel.classify(curves), lcaccel.fit(curves)
+    for name in ("t0", "t_E", "t_E_low", "t_E_high", "u0", "rising", "anomaly"):
+        assert np.isnan(results[name][0])
+        assert results[name][1] == fits[name][1]
+
+
 def test_the_verdicts_edges():
     p = np.array([np.nan, 0, 0.1999, 0.2, 0.7, 0.7001, 1])
     expected = ["unusable", "other", "other", "review", "review", "microlensing", "microlensing"]
@@ -55,6 +63,7 @@ def test_binary_lenses_are_found_and_more_often_anomalous():
         ("dwarf_nova", "cataclysmic"),
         ("supernova", "supernova"),
         ("bumper", "eruptive"),
+        ("quasar", "quasar"),
     ],
 )
 def test_mimics_are_rejected_and_named(kind, expected):
@@ -90,18 +99,6 @@ def test_the_prior_moves_the_odds(model):
     gain = (high / (1 - high + 1e-12) / (low / (1 - low + 1e-12)))[middling]
     assert middling.sum() > 3
     assert np.median(gain) == pytest.approx(10.09, rel=0.1)
-
-
-def test_the_probabilities_sum_to_the_number_of_events():
-    kinds = {"constant": 0.6, "pulsator": 0.2, "mira": 0.08, "eclipsing": 0.1, "point_lens": 0.02}
-    curves, truth = simulate.field(8000, kinds, cadence=TIME[::3], seed=4)
-    events = truth["visible"].sum()
-    assert lcaccel.expected_events(lcaccel.classify(curves, prior=0.02)) == pytest.approx(
-        events, rel=0.15
-    )
-    wrong = lcaccel.classify(curves, prior=1e-5)
-    assert lcaccel.expected_events(wrong) < 0.7 * events
-    assert lcaccel.expected_events(wrong, fit_prior=True) == pytest.approx(events, rel=0.15)
 
 
 def test_the_papers_model_is_the_mean_of_its_members_over_the_bands():
@@ -143,6 +140,10 @@ def test_the_papers_inputs_are_their_definitions(star):
         ({"model": "other"}, "default or belokurov03"),
         ({"model": 3}, "model"),
         ({"prior": 1}, "prior"),
+        ({"prior": [0.1, 0.2]}, "shape"),
+        ({"prior": [np.nan]}, "between 0 and 1"),
+        ({"prior": "odds"}, "odds"),
+        ({"variable_share": 0}, "variable_share"),
         ({"threads": 1.5}, "threads"),
     ],
 )

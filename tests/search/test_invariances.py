@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lcaccel import LightCurves, simulate
+from lcaccel.kernels.features import feature_names
 
 models = pytest.mark.parametrize("model", lcaccel.models.SHIPPED)
 seeds = st.integers(0, 2**32)
@@ -16,7 +17,9 @@ seeds = st.integers(0, 2**32)
 
 @functools.cache
 def sample():
-    kinds = dict.fromkeys(set(simulate.KINDS) - {"binary_lens", "finite_source"}, 1)
+    kinds = dict.fromkeys(
+        set(simulate.KINDS) - {"binary_lens", "finite_source", "free_floating"}, 1
+    )
     curves = simulate.field(150, dict(sorted(kinds.items())) | {"point_lens": 4}, seed=5).curves
     return curves[np.diff(curves.offsets) < 1000]
 
@@ -27,9 +30,10 @@ def changed(**columns):
     return LightCurves(**(own | columns))
 
 
-def assert_same_scores(curves, model):
+def assert_same_scores(curves, model, reference=None):
     """Now and then a float rounds the other way, and a degenerate fit magnifies that."""
-    got, expected = (lcaccel.classify(c, model)["probability"] for c in (curves, sample()))
+    reference = sample() if reference is None else reference
+    got, expected = (lcaccel.classify(c, model)["probability"] for c in (curves, reference))
     assert np.quantile(np.abs(got - expected), 0.97) < 1e-6
     assert np.abs(got - expected).max() < 0.05
 
@@ -42,10 +46,28 @@ def test_the_origin_of_time(model, shift):
 
 @models
 @given(seed=seeds)
-def test_each_bands_flux_scale_and_offset(model, seed):
-    rng, c = np.random.default_rng(seed), sample()
-    scale, offset = 10 ** rng.uniform(-30, 30, 6)[c.band], rng.uniform(-1e3, 1e3, 6)[c.band]
-    assert_same_scores(changed(flux=(c.value + offset) * scale, error=c.error * scale), model)
+def test_each_bands_flux_scale(model, seed):
+    c = sample()
+    scale = 10 ** np.random.default_rng(seed).uniform(-30, 30, 6)[c.band]
+    assert_same_scores(changed(flux=c.value * scale, error=c.error * scale), model)
+
+
+@models
+@given(seed=seeds)
+def test_the_zero_of_a_difference_flux(model, seed):
+    c = sample()
+    offset = np.random.default_rng(seed).uniform(1e2, 1e3, 6)[c.band]
+    assert_same_scores(changed(flux=c.value - offset), model, changed(flux=c.value - 100))
+
+
+def test_only_the_amplitudes_depend_on_the_zero():
+    total, moved = (lcaccel.features(changed(flux=sample().value + zero)) for zero in (0, -1))
+    differ = {
+        name
+        for name in feature_names()
+        if np.isclose(total[name], moved[name], rtol=1e-2, atol=1e-3).mean() < 0.95
+    }
+    assert differ == {"star_before", "amplitude", "amplitude_spread", "source_share"}
 
 
 @models
@@ -64,6 +86,7 @@ def test_magnitudes_or_fluxes(model):
     assert_same_scores(
         changed(flux=None, mag=20 - 2.5 * np.log10(flux), error=2.5 / np.log(10) * c.error / flux),
         model,
+        changed(flux=flux),
     )
 
 

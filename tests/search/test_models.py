@@ -49,9 +49,9 @@ def test_a_rewritten_file_is_read_again(tmp_path):
 
 def test_features_are_matched_by_name():
     model = models.load("belokurov03")
-    backwards = Stage(
-        model.main.features[::-1], model.main.committee.with_inputs([4, 3, 2, 1, 0], 5)
-    )
+    arrays = model.main.committee.arrays()
+    turned = {name: arrays[name][..., ::-1] for name in ("mean", "deviation", "weight0")}
+    backwards = Stage(model.main.features[::-1], lcaccel.Committee.from_arrays(arrays | turned))
     np.testing.assert_allclose(
         scores(dataclasses.replace(model, main=backwards)), scores(model), rtol=1e-4
     )
@@ -64,6 +64,7 @@ def test_features_are_matched_by_name():
         ({"features": {"main": ["x1", "x2", "x3", "x4", "colour"]}}, "colour"),
         ({"features": {"main": ["x1"] * 5}}, "once"),
         ({"prior": 0}, "prior"),
+        ({"background": [2, 0.5]}, "variable_share"),
     ],
 )
 def test_a_wrong_header_is_explained(tmp_path, changes, message):
@@ -75,3 +76,10 @@ def test_a_pickle_is_never_loaded(tmp_path):
     np.savez(tmp_path / "model.npz", header=np.array([{}], dtype=object))
     with pytest.raises(InputError, match="pickle"):
         models.load(tmp_path / "model.npz")
+
+
+def test_a_stored_model_keeps_its_digest_and_refuses_what_it_cannot_know():
+    model = models.load(STORED / "cascade-1.npz")
+    assert model.digest == "a072e949525f6368"
+    with pytest.raises(InputError, match="variable_share"):
+        lcaccel.classify(CURVES, model, variable_share=0.01)

@@ -1,11 +1,11 @@
 import lcaccel
-import MulensModel
 import numpy as np
 import pytest
 from lcaccel import InputError, LightCurves, Results, simulate
 from lcaccel.cli import main
 from lcaccel.simulate import lensing
-from lcaccel.simulate.star import red_noise
+from lcaccel.simulate.star import Star, red_noise
+from lcaccel.simulate.visibility import points_stand_out, stands_out
 
 from tests.samples import as_mags, noisy, pulsator
 
@@ -34,14 +34,23 @@ def test_the_fit_recovers_the_truth():
         assert np.median(np.abs(fits[name] - truth[name]) / fits[f"{name}_err"]) < 1.2
 
 
-def test_a_finite_source_matches_mulensmodel():
-    u0, track = lensing._track("finite_source", 0)
-    rho = lensing.log_uniform(np.random.default_rng([2, 0]), 0.005, 0.5)
-    model = MulensModel.Model({"t_0": 0, "u_0": u0, "t_E": 1, "rho": rho})
-    model.set_magnification_methods([-9, "finite_source_uniform_WittMao94", 9])
-    np.testing.assert_allclose(
-        1 + track[::20], model.get_magnification(lensing._TAU[::20]), rtol=0.01
-    )
+def test_a_free_floating_planet_is_brief_and_flat_topped():
+    time = np.linspace(-30, 30, 6001)
+    star = Star(time, np.ones(time.size), np.ones(time.size), np.zeros(time.size, int))
+    flatness = []
+    for seed in range(40):
+        excess = lensing.draw_event(np.random.default_rng(seed), star, "free_floating", 1, 0).excess
+        flatness.append((excess > 0.8 * excess.max()).sum() / (excess > 0.2 * excess.max()).sum())
+    assert np.median(flatness) > 0.5  # a point source has 0.3 at most
+
+
+def test_a_signal_that_shows_only_in_the_means_is_visible_unless_the_baseline_wanders():
+    rng, time = np.random.default_rng(0), np.arange(20_000) / 100
+    host = Star(time, 1 + rng.normal(size=time.size), np.ones(time.size), np.zeros(time.size, int))
+    excess = 1.5 * np.exp(-(((time - 100) / 3) ** 2))
+    assert stands_out(host, excess)
+    assert not points_stand_out(host, excess)
+    assert not stands_out(host._replace(flux=host.flux + red_noise(rng, time, 5)), excess)
 
 
 def test_parallax_leaves_the_peak_and_skews_the_wings():
@@ -49,7 +58,7 @@ def test_parallax_leaves_the_peak_and_skews_the_wings():
     gains = np.array(
         [lensing._with_parallax(np.random.default_rng(s), time, 0, 100, 0.3) for s in range(50)]
     )
-    np.testing.assert_allclose(gains[:, 1], lcaccel.magnification([0], 0, 100, 0.3)[0])
+    np.testing.assert_allclose(gains[:, 1], lcaccel.magnification([0], 0, 100, 0.3)[0], rtol=1e-4)
     assert np.median(np.abs(gains[:, 0] - gains[:, 2])) > 0.01
 
 

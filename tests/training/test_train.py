@@ -7,6 +7,7 @@ from lcaccel.cli.simulate import long_table
 from lcaccel.train import training
 from lcaccel.train.evaluate import interval
 from lcaccel.train.sample import Sample
+from lcaccel.train.sources import Sources
 from scipy.stats import binomtest
 
 TIME = np.arange(0, 1800, 6.0)[np.arange(300) % 60 < 40]
@@ -122,3 +123,63 @@ def test_the_evaluate_command_with_the_labels_among_the_curves(survey, tmp_path,
 def test_wrong_labels_are_explained(survey, labels, message):
     with pytest.raises(InputError, match=message):
         train.train(survey[0], labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ("id,label\nstar A,1\nstar B,0\n", "label the events 'microlensing'"),
+        ("id,label\nstar A,ulens\nstar B,constant\n", "'ulens' would count as non-events"),
+        ("id,label\nstarA,microlensing\nstar B,constant\n", "'starA' matches no curve"),
+        ("# by eye\nid,label\nstar A,microlensing\nstar Z,constant\n", "no curve: star Z"),
+        ("sep=;\nid;label\nstar A;microlensing\nstar B;constant\n", "1 labelled microlensing"),
+        ("My labels,\n,\nid,label\nstar A,microlensing\n", "1 labelled microlensing"),
+    ],
+)
+def test_labels_as_people_write_them(survey, tmp_path, capsys, labels, message):
+    long_table(survey[0][:2].named(["star A", "star B"])).write(tmp_path / "curves.csv")
+    (tmp_path / "labels.csv").write_text(labels)
+    options = ["--labels", str(tmp_path / "labels.csv"), "--injections", "0"]
+    status = main(["evaluate", str(tmp_path / "curves.csv"), *options])
+    assert message in capsys.readouterr().err
+    assert status == ("'" in message)
+
+
+@pytest.mark.parametrize(
+    "rows", ["", "a,59000,18,0.1\nb,59000,18,0.1\n", "a,59000,18.1,0.1\n" * 30]
+)
+def test_training_on_too_little_is_explained(tmp_path, capsys, rows):
+    (tmp_path / "curves.csv").write_text("id,mjd,mag,mag_err\n" + rows)
+    assert main(["train", str(tmp_path / "curves.csv"), "-o", str(tmp_path / "m.npz")]) == 1
+    assert "training needs" in capsys.readouterr().err
+
+
+def test_the_output_is_checked_before_training(tmp_path, capsys):
+    (tmp_path / "curves.csv").write_text("id,mjd,mag,mag_err\n")
+    np.savez(tmp_path / "mine.npz", time=TIME)
+    for output, message in (("mine.npz", "other data"), ("nowhere/m.npz", "no folder")):
+        assert main(["train", str(tmp_path / "curves.csv"), "-o", str(tmp_path / output)]) == 1
+        assert message in capsys.readouterr().err
+
+
+def test_a_surveys_fold_sees_none_of_its_objects_in_any_survey(survey):
+    curves, labels = survey
+    names = np.array(["OGLE-II", "OGLE-IV", "ZTF", "Gaia alerts", "Gaia-DR3"])[labels["id"] % 5]
+    sample = Sample.of(curves, dict(labels) | {"survey": names})
+    tests = training.surveys_held_out(sample, 3)
+    assert sorted(len(set(names[test])) for test in tests) == [1, 2, 2]
+    for allowed, test in training.fold_models(sample, tests, lambda allowed: allowed):
+        assert allowed.any()
+        assert not set(labels["group"][allowed]) & set(labels["group"][test])
+    with pytest.raises(InputError, match="3 survey"):
+        train.cross_validate(sample, None, by="survey", folds=4)
+
+
+def test_a_twin_has_its_non_events_epochs(survey):
+    sample = Sample.of(*survey)
+    sources = Sources(sample, np.zeros(300, bool), np.random.default_rng(0))
+    twins, altered = ([make() for _ in range(300)] for make in (sources.twin, sources.altered))
+    assert {example.label for example in twins} == {"microlensing"}
+    assert not sample.is_event[[example.row for example in twins + altered]].any()
+    sizes = [np.mean([example.star.time.size for example in own]) for own in (twins, altered)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.2)

@@ -1,9 +1,12 @@
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from lcaccel._core.common import Bytes, Doubles, Singles
 from lcaccel.curves import Columns
 from numpy.typing import ArrayLike, NDArray
+
+QUIET_ERROR_SCALE: float
 
 class Committee:
     def __init__(
@@ -17,19 +20,25 @@ class Committee:
     ) -> None: ...
     def forward(self, x: ArrayLike, threads: int, /) -> Singles: ...
 
+class Stage:
+    def __init__(self, committee: Committee, positions: Sequence[int], /) -> None: ...
+
 def feature_names() -> tuple[list[str], int]: ...
 def features(
     columns: Columns, threads: int, /
 ) -> tuple[Singles, Bytes, NDArray[np.uint32], Doubles]: ...
 def classify_paper(
-    columns: Columns, committee: Committee, shift: float, threads: int, /
-) -> Bytes: ...
+    columns: Columns, stage: Stage, shift: ArrayLike, threads: int, /
+) -> dict[str, NDArray[Any]]: ...
 def classify_cascade(
     columns: Columns,
-    screen: Committee,
-    committee: Committee,
+    screen: Stage,
+    main: Stage,
+    least_bump: float,
     threshold: float,
-    shift: float,
+    shift: ArrayLike,
+    constant: float,
+    variable: float,
     threads: int,
     /,
-) -> Bytes: ...
+) -> dict[str, NDArray[Any]]: ...

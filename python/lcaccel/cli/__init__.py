@@ -12,6 +12,7 @@ from lcaccel.errors import InputError
 COMMANDS = {
     "classify": "find microlensing events in light-curve files",
     "fit": "measure events in light-curve files",
+    "flag": "flag candidates that peak on a night shared by many stars",
     "trails": "find sub-second bursts in star-trail images",
     "report": "write an HTML page of candidates or bursts to vet",
     "demo": "run both searches on simulated data",

@@ -4,20 +4,28 @@ import argparse
 import os
 
 from lcaccel.cli import _batch, _columns
-from lcaccel.curves import LightCurves
 from lcaccel.finding import find_files
-from lcaccel.io.files.reading import read
+from lcaccel.io.files.reading import read, read_table
 from lcaccel.io.files.stream import SUFFIXES
-from lcaccel.results import Results
-from lcaccel.train.sample import Sample, read_labels
+from lcaccel.train.sample import Sample
+
+_IDS_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the paths, ``--labels``, ``--examples``, ``--seed`` and the column options."""
+    """Add the paths, the labels, the options of training and the column options."""
     parser.add_argument("paths", nargs="+", metavar="PATH", help="files, folders or globs")
-    parser.add_argument("--labels", metavar="FILE", help="a table with the columns id and label")
+    parser.add_argument(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a table with the columns id and label; may be repeated",
+    )
     parser.add_argument("--examples", type=int, metavar="N", help="how many to make for training")
     parser.add_argument("--seed", type=seed, default=0)
+    parser.add_argument("--threads", type=int, metavar="N", help="the default is the usable CPUs")
+    _batch.add_overwrite(parser)
     _columns.add_arguments(parser)
 
 
@@ -31,22 +39,21 @@ def seed(text: str) -> int:
 def files(args: argparse.Namespace) -> tuple[list[str], list[str]]:
     """Return the files of curves, and all the input files. The labels may lie among the curves."""
     paths = find_files(args.paths, SUFFIXES, [])
-    if args.labels is None:
-        return paths, paths
-    return [path for path in paths if not os.path.samefile(path, args.labels)], [
-        *paths,
-        args.labels,
-    ]
+    curves = [p for p in paths if not any(os.path.samefile(p, own) for own in args.labels)]
+    return curves, [*paths, *args.labels]
 
 
-def load(args: argparse.Namespace, paths: list[str]) -> tuple[LightCurves, Results | None]:
+def load(args: argparse.Namespace, paths: list[str]) -> Sample:
     """Read the curves and the labels, and say how the labels were understood."""
-    labels = None if args.labels is None else read_labels(args.labels)
-    curves = read(paths, **_columns.keywords(args))
-    sample = Sample.of(curves, labels)
-    events, unknown = sample.is_event.sum(), (sample.table["label"] == "").sum()
+    labels = [read_table(path) for path in args.labels] or None
+    sample = Sample.of(read(paths, **_columns.keywords(args)), labels)
+    count, events = len(sample.curves), sample.is_event.sum()
+    unknown = (sample.table["label"] == "").sum()
     _batch.say(
-        f"{len(curves):,} curves: {events:,} labelled microlensing, "
-        f"{len(curves) - events - unknown:,} labelled otherwise, {unknown:,} taken as non-events"
+        f"{count:,} curves: {events:,} labelled microlensing, "
+        f"{count - events - unknown:,} labelled otherwise, {unknown:,} taken as non-events"
     )
-    return curves, labels
+    if lost := sample.unmatched:
+        more = ", ..." if len(lost) > _IDS_SHOWN else ""
+        _batch.say(f"{len(lost):,} labels match no curve: {', '.join(lost[:_IDS_SHOWN])}{more}")
+    return sample

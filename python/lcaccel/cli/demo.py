@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from lcaccel import simulate, trails
-from lcaccel.classification import REVIEW_FROM, classify, expected_events
+from lcaccel.classification import REVIEW_FROM, classify
 from lcaccel.cli import _sample
+from lcaccel.counting import expected_events
 from lcaccel.errors import require
 from lcaccel.kernels.fit import fit
 from lcaccel.results import Results

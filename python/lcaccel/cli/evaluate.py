@@ -10,6 +10,18 @@ from lcaccel.errors import InputError
 from lcaccel.results import Results
 from lcaccel.train import accuracy, cross_validate, efficiency, score
 from lcaccel.train.sample import Sample
+from lcaccel.train.training import FOLDS_BY
+
+_EFFICIENCY_COLUMNS = [
+    "t_E",
+    "passed",
+    "total",
+    "share",
+    "low",
+    "high",
+    "visible",
+    "share_of_visible",
+]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,39 +34,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="cross-validate: train N models of the kind that --model names, and test those",
     )
-    parser.add_argument("--injections", type=int, default=1000, metavar="N", help="at each t_E")
+    parser.add_argument(
+        "--by", choices=FOLDS_BY, default="group", help="what each fold leaves out whole"
+    )
+    parser.add_argument(
+        "--injections", type=int, default=1000, metavar="N", help="at each t_E; 0 for none"
+    )
     parser.add_argument("-o", "--output", metavar="FILE", help="save each object's score")
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the tables."""
-    if args.labels is None and (args.folds is not None or args.output is not None):
+    if not args.labels and (args.folds is not None or args.output is not None):
         raise InputError("--folds and --output need --labels")
+    if args.injections < 0 or not (args.injections or args.labels):
+        raise InputError(f"--injections {args.injections} leaves nothing to measure")
     paths, inputs = _sample.files(args)
-    _batch.check_destination(args.output, inputs)
+    _batch.check_destination(args.output, inputs, args.overwrite)
     model = models.load(args.model)
-    curves, labels = _sample.load(args, paths)
-    if labels is not None:
-        if args.folds is None:
-            _batch.say(
-                "these figures are fair only if the model never saw these objects; see --folds"
-            )
-            scores = score(curves, labels, model)
-        else:
-            kind = "belokurov03" if model.screen is None else "default"
-            scores = cross_validate(
-                curves, labels, kind=kind, folds=args.folds, examples=args.examples, seed=args.seed
-            )
+    sample = _sample.load(args, paths)
+    if args.labels:
+        scores = _scores(args, sample, model)
         if args.output is not None:
-            scores.write(args.output)
-        print(
-            "Share that passes each cut, with its 95% interval", as_text(accuracy(scores)), sep="\n"
+            Results(dict(scores), {"model": model.name}).write(args.output)
+        print("Share that passes each cut, with its 95% interval")
+        print(as_text(accuracy(scores)))
+    if args.folds is None and args.injections:
+        hosts = sample.curves[~sample.is_event]
+        table = efficiency(
+            hosts, model, count=args.injections, seed=args.seed, threads=args.threads
         )
-    if args.folds is None:
-        hosts = curves[~Sample.of(curves, labels).is_event]
-        table = efficiency(hosts, model, count=args.injections, seed=args.seed)
-        print('Injected point lenses called "microlensing"', table.to_text(), sep="\n")
+        print('Injected point lenses called "microlensing"')
+        print(Results({name: table[name] for name in _EFFICIENCY_COLUMNS}).to_text())
     return 0
+
+
+def _scores(args: argparse.Namespace, sample: Sample, model: models.Model) -> Results:
+    if args.folds is None:
+        _batch.say("these figures are fair only if the model never saw these objects; see --folds")
+        return score(sample, None, model)
+    return cross_validate(
+        sample,
+        None,
+        kind="belokurov03" if model.screen is None else "default",
+        folds=args.folds,
+        by=args.by,
+        examples=args.examples,
+        seed=args.seed,
+        threads=args.threads,
+    )
 
 
 def as_text(table: Results) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from lcaccel import models
 from lcaccel.cli import _batch, _sample
 from lcaccel.errors import InputError
+from lcaccel.models.files import MARK
 from lcaccel.paths import check_output
 from lcaccel.train import KINDS, train
 
@@ -22,11 +23,14 @@ def run(args: argparse.Namespace) -> int:
     paths, inputs = _sample.files(args)
     if not args.output.endswith(".npz"):
         raise InputError(f"a model file's name must end in .npz, unlike {args.output}")
-    check_output(args.output, inputs)
-    curves, labels = _sample.load(args, paths)
-    name = Path(args.output).stem
+    check_output(args.output, inputs, mark=MARK, overwrite=args.overwrite)
     model = train(
-        curves, labels, kind=args.model, examples=args.examples, seed=args.seed, name=name
+        _sample.load(args, paths),
+        kind=args.model,
+        examples=args.examples,
+        seed=args.seed,
+        name=Path(args.output).stem,
+        threads=args.threads,
     )
     models.save(model, args.output)
     _batch.say(f"wrote {args.output} ({model.digest})")

@@ -81,23 +81,6 @@ class Committee:
         mean: NDArray[np.float32] = (1 / (1 + np.exp(-logits))).mean(axis=1)
         return mean
 
-    def with_inputs(self, positions: Sequence[int], inputs: int) -> "Committee":
-        """Return the same function of more inputs, among which its own are at `positions`."""
-
-        def spread(values: NDArray[np.float32], fill: float) -> NDArray[np.float32]:
-            wide = np.full((*values.shape[:-1], inputs), fill, np.float32)
-            wide[..., positions] = values
-            return wide
-
-        (weight, bias), *rest = self.layers
-        return Committee(
-            [(spread(weight, 0), bias), *rest],
-            activation=self.activation,
-            mean=spread(self.mean, 0),
-            deviation=spread(self.deviation, 1),
-            softness=None if self.softness is None else spread(self.softness, 1),
-        )
-
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Return the committee as named arrays, for `from_arrays`."""
         named = {"activation": np.array(self.activation), "mean": self.mean}

@@ -9,10 +9,11 @@ import numpy as np
 
 from lcaccel.errors import InputError
 from lcaccel.kernels.committee import Committee
-from lcaccel.models.model import Model, Stage
+from lcaccel.models.model import Background, Model, Stage
 from lcaccel.paths import StrPath, atomic_path
 
 FORMAT = 1
+MARK = "main.weight0.npy"  # a name in every model's archive
 MAX_BYTES = 64 * 2**20
 
 
@@ -23,7 +24,9 @@ def write_model(model: Model, path: StrPath) -> None:
         "name": model.name,
         "prior": model.prior,
         "threshold": model.threshold,
+        "least_bump": model.least_bump,
         "classes": model.classes,
+        "background": model.background,
         "features": {role: stage.features for role, stage in model.stages.items()},
         "training": dict(model.training),
     }
@@ -66,6 +69,8 @@ def _model_of(arrays: dict[str, Any]) -> Model:
         prior=header["prior"],
         screen=stage("screen") if "screen" in header["features"] else None,
         threshold=float(header["threshold"]),
+        least_bump=float(header.get("least_bump", 0)),
         classes=tuple(map(str, header["classes"])),
+        background=Background(*header["background"]) if header.get("background") else None,
         training=dict(header["training"]),
     )

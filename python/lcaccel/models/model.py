@@ -5,24 +5,21 @@ import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lcaccel.checks import positive
 from lcaccel.curves import Columns
 from lcaccel.errors import InputError
 from lcaccel.kernels.committee import Committee
 from lcaccel.kernels.features import PAPER_FEATURES, feature_names
 from lcaccel.native import core
 
-# Score in the C++.
-_SCORE = np.dtype(
-    [("t0", "f8")]
-    + [(name, "f4") for name in ("probability", "spread", "t_E", "u0")]
-    + [("n_points", "u4"), ("status", "u1"), ("other_class", "u1")]
-    + [("ongoing", "?"), ("anomalous", "?")]
-)
+# Mimics are modelled as the non-events, weighted by this power of their likelihood as events. At 0
+# they would be any non-events, and at 1 events.
+MIMIC_POWER = 1 / 3
 
 
 def logit(probability: float) -> float:
@@ -30,11 +27,31 @@ def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
-def as_prior(prior: Any) -> float:
+def as_share(share: Any, name: str) -> float:
     """Return an argument that must be a share of curves."""
-    if not isinstance(prior, numbers.Real) or not 0 < float(prior) < 1:
-        raise InputError(f"prior must be a number between 0 and 1, not {prior!r}")
-    return float(prior)
+    if not isinstance(share, numbers.Real) or not 0 < float(share) < 1:
+        raise InputError(f"{name} must be a number between 0 and 1, not {share!r}")
+    return float(share)
+
+
+class Background(NamedTuple):
+    """The non-events that a model was calibrated against.
+
+    Attributes
+    ----------
+    variable_share : float
+    mimic_scale : float
+        Their mean of the likelihood ratio for an event, to the power `MIMIC_POWER`.
+    """
+
+    variable_share: float
+    mimic_scale: float
+
+    def changes(self, variable_share: float) -> tuple[float, float]:
+        """Return the factors by which another share changes the constant and the variable stars."""
+        return (1 - variable_share) / (
+            1 - self.variable_share
+        ), variable_share / self.variable_share
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +61,13 @@ class Stage:
     features: tuple[str, ...]
     committee: Committee
 
-    def taking(self, native: tuple[str, ...]) -> "core.Committee":
-        """Return the committee as a function of the features that the native pass computes."""
+    def among(self, native: tuple[str, ...]) -> "core.Stage":
+        """Return the committee, with the places of its inputs among some native features."""
         if unknown := [name for name in self.features if name not in native]:
             raise InputError(f"the model needs features that this version lacks: {unknown[:5]}")
         if not len(set(self.features)) == len(self.features) == self.committee.mean.size:
             raise InputError("the model does not name each of its inputs once")
-        positions = [native.index(name) for name in self.features]
-        return self.committee.with_inputs(positions, len(native)).native
+        return core.Stage(self.committee.native, [native.index(name) for name in self.features])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +78,20 @@ class Model:
     ----------
     name : str
     main : Stage
-        Its first output is the logit of microlensing at `prior`. In a cascade the second is the
-        logit of a departure from a point lens, and the rest score the `classes`.
+        Its first output is the logit of microlensing at `prior`. In a cascade the second serves
+        only in training, and the rest score the `classes`.
     prior : float
         The share of curves that are events, for which the probabilities hold.
     screen : Stage, optional
         It has the same outputs, and passes the curves whose first reaches `threshold`.
     threshold : float
+    least_bump : float
+        A curve that scatters by its errors, with no bump, dip or high point this significant, is
+        constant without the screen.
     classes : tuple of str
         What else a curve may be. The first is "constant".
+    background : Background, optional
+        The non-events for which the probabilities hold, if the model recorded them.
     training : mapping
         How the model was made.
     """
@@ -80,11 +101,13 @@ class Model:
     prior: float
     screen: Stage | None = None
     threshold: float = 0.0
+    least_bump: float = 0.0
     classes: tuple[str, ...] = ()
+    background: Background | None = None
     training: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        as_prior(self.prior)
+        as_share(self.prior, "prior")
         outputs = 1 if self.screen is None else 2 + len(self.classes)
         if any(
             s.committee.layers[-1][1].size != outputs * len(s.committee.layers[-1][0])
@@ -95,6 +118,9 @@ class Model:
             0 < len(self.classes) < 250 and self.threshold < math.inf
         ):
             raise InputError("a cascade needs its classes and its threshold")
+        if self.background is not None:
+            as_share(self.background.variable_share, "variable_share")
+            positive(self.background.mimic_scale, "mimic_scale")
         _ = self._native
 
     @property
@@ -108,6 +134,8 @@ class Model:
         import hashlib  # slow to import
 
         settings = [float(self.prior), float(self.threshold), *self.classes]
+        if self.background or self.least_bump:  # a model without them keeps the digest that it had
+            settings += [*(self.background or ()), float(self.least_bump)]
         summary = hashlib.sha256(repr(settings).encode())
         for stage in self.stages.values():
             summary.update(" ".join(stage.features).encode())
@@ -115,21 +143,27 @@ class Model:
                 summary.update(array.tobytes())
         return summary.hexdigest()[:16]
 
-    def score(self, columns: Columns, prior: float, threads: int) -> NDArray[np.void]:
-        """Return a record for each curve, from one native pass."""
-        shift = logit(prior) - logit(self.prior)
+    def score(
+        self, columns: Columns, prior: Any, variable_share: float | None, threads: int
+    ) -> dict[str, NDArray[Any]]:
+        """Return the columns of one native pass. `prior` is a number, or one for each curve."""
+        shift = np.log(prior / (1 - prior)) - logit(self.prior)
         if self.screen is None:
-            return core.classify_paper(columns, self._native[0], shift, threads).view(_SCORE)
+            return core.classify_paper(columns, self._native[0], shift, threads)
+        constant = variable = 1.0
+        if variable_share is not None and self.background is not None:
+            constant, variable = self.background.changes(variable_share)
         main, screen = self._native
-        # At a higher prior, weaker candidates can reach a verdict, so the screen must pass them.
-        threshold = self.threshold - max(shift, 0)
-        return core.classify_cascade(columns, screen, main, threshold, shift, threads).view(_SCORE)
+        cuts = self.least_bump, self.threshold
+        return core.classify_cascade(
+            columns, screen, main, *cuts, shift, constant, variable, threads
+        )
 
     @cached_property
-    def _native(self) -> tuple["core.Committee", ...]:
+    def _native(self) -> tuple["core.Stage", ...]:
         if self.screen is None:
-            return (self.main.taking(PAPER_FEATURES),)
-        return self.main.taking(feature_names()), self.screen.taking(feature_names(screen=True))
+            return (self.main.among(PAPER_FEATURES),)
+        return self.main.among(feature_names()), self.screen.among(feature_names(screen=True))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_native"}

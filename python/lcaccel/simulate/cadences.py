@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lcaccel.simulate.star import Array, Star, log_uniform
+from lcaccel.draws import log_uniform
+from lcaccel.simulate.star import Array, Star
 
 YEAR = 365.25
 
@@ -36,6 +37,35 @@ def random_cadence(rng: Generator) -> tuple[Array, NDArray[Any]]:
         time = night + sites + rng.uniform(0, 0.35, points)
     order = np.argsort(time, kind="stable")
     return 58000 + rng.uniform(0, YEAR) + time[order], band[order]
+
+
+def dense_cadence(rng: Generator) -> tuple[Array, NDArray[Any]]:
+    """Return 500 to 40,000 times minutes apart, and bands: from space, or from 1 or 3 sites."""
+    points, step = int(log_uniform(rng, 500, 40_000)), log_uniform(rng, 4, 45) / 1440
+    sites = rng.choice([0, 0, 1, 3])
+    time = step * np.arange(points)
+    band = np.zeros(points, int)
+    if sites:
+        hours = rng.uniform(0.2, 0.33) * sites  # the share of each day that is covered
+        band = (time % hours / hours * sites).astype(int)
+        night = time // hours
+        clear = rng.random((int(night[-1]) + 1, sites)) < rng.uniform(0.6, 1)
+        clear[0] = True
+        seen = clear[night.astype(int), band]
+        time, band = (night + time % hours)[seen], band[seen]
+    else:  # a rarer second filter
+        band[:: int(log_uniform(rng, 2, 60))] = rng.random() < 0.5
+    season = rng.uniform(25, 80) if not sites else rng.uniform(150, 260)
+    if sites or rng.random() < 0.75:
+        count = (time // season).astype(int)
+        skipped = np.cumsum(rng.choice([1, 1, 1, 1, 5], count[-1] + 1))
+        time = time % season + skipped[count] * (YEAR if sites else YEAR / 2)
+    return 58000 + rng.uniform(0, YEAR) + time, band
+
+
+def is_dense(time: Array) -> bool:
+    """Say whether a cadence can show an event of hours: many points, mostly an hour apart."""
+    return bool(time.size > 300 and np.median(np.diff(time[:300])) < 0.05)
 
 
 def random_window(rng: Generator, star: Star, *, least: int = 15) -> Star:

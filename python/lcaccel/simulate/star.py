@@ -1,6 +1,6 @@
 """One light curve in the form that the simulator works on, and what a telescope adds to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lcaccel.arrays import offsets_of
 from lcaccel.curves import LightCurves
-from lcaccel.kernels.clip import sigma_clip
+from lcaccel.draws import log_uniform
 
 Array = NDArray[np.float64]
 
@@ -32,15 +32,33 @@ class Star(NamedTuple):
             np.searchsorted(np.flatnonzero(np.bincount(self.band)), self.band) % len(values)
         ]
 
+    def by_band(self, summary: Callable[[Array], Any], values: Array) -> Array:
+        """Return for each point a summary of its own band's values."""
+        result = np.empty(values.size)
+        for code in np.flatnonzero(np.bincount(self.band)):
+            own = self.band == code
+            result[own] = summary(values[own])
+        return result
 
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    """Draw a number whose logarithm is uniform."""
-    return float(low * (high / low) ** rng.random())
+    def joined(self, other: "Star") -> "Star":
+        """Return the points of both, in order of time."""
+        both = Star(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+        return both.take(np.argsort(both.time, kind="stable"))
 
 
 def stars_of(curves: LightCurves) -> Iterator[Star]:
     """Yield the usable points of each curve. A difference flux gets a baseline of 10 errors."""
-    clean = curves.where(~sigma_clip(curves, 1e9, maxiters=1, cenfunc="mean").mask)
+    return map(with_baseline, as_measured(curves))
+
+
+def with_baseline(star: Star) -> Star:
+    """Return a star with each band's median moved to 1."""
+    return star._replace(flux=1 + star.flux - star.by_band(np.median, star.flux))
+
+
+def as_measured(curves: LightCurves) -> Iterator[Star]:
+    """Yield the same, scaled alike but with zero left where it is, for it tells of the star."""
+    clean = curves.where(curves.usable())
     times, values, errors, bands = clean.time, clean.value, clean.error, clean.band
     for rows in map(slice, clean.offsets[:-1], clean.offsets[1:]):
         time, flux = times[rows].astype(float), values[rows].astype(float)
@@ -58,7 +76,7 @@ def stars_of(curves: LightCurves) -> Iterator[Star]:
                 error[own] = max(np.median(steps), 1e-4 * np.abs(flux[own]).max(), 1e-90)
             median, noise = np.median(flux[own]), np.median(error[own])
             baseline = median if median > 2 * noise else 10 * noise
-            flux[own], error[own] = 1 + (flux[own] - median) / baseline, error[own] / baseline
+            flux[own], error[own] = flux[own] / baseline, error[own] / baseline
         yield Star(time, flux, error, band)
 
 

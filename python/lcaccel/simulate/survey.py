@@ -13,10 +13,11 @@ from lcaccel.errors import InputError
 from lcaccel.io.tables.convert import as_curves
 from lcaccel.results import Results
 from lcaccel.simulate.cadences import random_cadence
-from lcaccel.simulate.lensing import LENSES, add_event, stands_out
+from lcaccel.simulate.lensing import LENSES, draw_event
 from lcaccel.simulate.star import Star, batch_of, brighten, constant_star, stars_of
 from lcaccel.simulate.systematics import spoil
 from lcaccel.simulate.variables import VARIABLES
+from lcaccel.simulate.visibility import stands_out
 
 KINDS = (*LENSES, *VARIABLES)
 MAX_CURVES = 10_000_000
@@ -150,11 +151,11 @@ def _simulate(
             stars.append(brighten(rng, host, excess) if excess.any() else host)
             continue
         for _ in range(tries):
-            event = add_event(rng, host, kind, t_E)
+            event = draw_event(rng, host, kind, t_E)
             visible[i] = stands_out(host, event.excess)
             if visible[i]:
                 break
-        stars.append(event.star)
+        stars.append(brighten(rng, host, event.excess))
         lenses[i] = event.t0, event.t_E, event.u0
     truth = {"kind": np.array(kinds), **dict(zip(("t0", "t_E", "u0"), lenses.T, strict=True))}
     return stars, truth | {"visible": visible}

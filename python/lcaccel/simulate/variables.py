@@ -8,8 +8,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from lcaccel.kernels.fit import magnification
-from lcaccel.simulate.star import Array, Star, log_uniform, red_noise
+from lcaccel.draws import log_uniform
+from lcaccel.kernels.lens import magnification
+from lcaccel.simulate.star import Array, Star, red_noise
 
 
 def _colour(rng: Generator, star: Star, scatter: float) -> Array:
@@ -59,35 +60,79 @@ def nova(rng: Generator, star: Star) -> Array:
     light = (1 - np.exp(-((since / log_uniform(rng, 0.3, 5)) ** 2))) * (
         1 + since / decline
     ) ** -rng.uniform(1.2, 3)
-    wobble = np.exp(rng.uniform(0, 0.4) * red_noise(rng, star.time, decline / 3))
+    wobble = np.exp(rng.uniform(0.06, 0.4) * red_noise(rng, star.time, decline / 3))
     excess: Array = log_uniform(rng, 3, 3000) * light * wobble * _colour(rng, star, 0.3)
     return excess
 
 
+def _wavelengths(rng: Generator, star: Star, redshift: float) -> Array:
+    """Return each point's rest wavelength in microns: its band is a filter, or only a site."""
+    filters = rng.permutation([0.37, 0.48, 0.62, 0.75, 0.87, 0.97])
+    if star.band.max() < 3 and rng.random() < 0.7:
+        filters = np.array([0.48, 0.63, 0.78]) if rng.random() < 0.7 else filters[:1]
+    wavelength: Array = star.each_band(filters) / (1 + redshift)
+    return wavelength
+
+
 def supernova(rng: Generator, star: Star) -> Array:
     """A fireball's rise, a slower fall or a plateau, and a radioactive tail; redder as it fades."""
-    rise = log_uniform(rng, 8, 40)
-    since = np.maximum(_since_start(rng, star, 2 * rise), 0) / (rise * _colour(rng, star, 0.08))
-    fall = log_uniform(rng, 0.5, 3) * _colour(rng, star, 0.25)
-    light = np.where(
-        since < 1, np.sin(np.pi / 2 * since) ** 2, np.exp(0.6 - np.hypot(0.6, (since - 1) / fall))
-    )
-    if rng.random() < 0.25:
-        light = (
-            np.minimum(since * 2, 1) ** 2
-            * np.exp(-since / 15)
-            / (1 + np.exp(np.minimum((since * rise - 100) / 6, 50)))
-        )
-    tail = rng.uniform(0.02, 0.15) * np.minimum(since, 1) ** 2 * np.exp(-since * rise / 90)
-    excess: Array = log_uniform(rng, 0.1, 50) * (light + tail) * _colour(rng, star, 0.3)
+    redshift, kind = log_uniform(rng, 0.01, 0.9), rng.random()
+    redness = _wavelengths(rng, star, redshift) / 0.45
+    rise = (1 + redshift) * (rng.normal(18, 2) if kind < 0.5 else log_uniform(rng, 6, 60))
+    days = np.maximum(_since_start(rng, star, 2.5 * rise), 0)
+    since = days / (rise * redness ** rng.uniform(0, 0.3 if kind < 0.5 else 0.8))
+    fall = log_uniform(rng, 0.4, 0.8 if kind < 0.5 else 3) * redness ** rng.uniform(0.3, 1.5)
+    rising = np.sin(np.pi / 2 * np.minimum(since, 1)) ** rng.uniform(1.3, 3)
+    light = rising * np.exp(0.6 - np.hypot(0.6, np.maximum(since - 1, 0) / fall))
+    if kind < 0.5:  # type Ia has a second maximum in the red
+        light += 0.35 * np.clip(redness - 1.2, 0, 0.8) * np.exp(-(((since - 2.4) / 0.55) ** 2))
+    elif kind < 0.7:  # type II, whose plateau ends abruptly
+        end = np.minimum((days / (1 + redshift) - rng.uniform(70, 130)) / 6, 50)
+        light = np.minimum(since * 2, 1) ** 2 * np.exp(-since / (12 * fall)) / (1 + np.exp(end))
+    tail = rng.uniform(0.02, 0.15) * rising * np.exp(-days / (80 * (1 + redshift)))
+    excess: Array = log_uniform(rng, 0.1, 50) * (light + tail) * _colour(rng, star, 0.4)
     return excess
 
 
+def tidal_disruption(rng: Generator, star: Star) -> Array:
+    """A Gaussian rise over weeks and a power-law fall, at almost constant colour."""
+    rise = log_uniform(rng, 5, 50)
+    since = _since_start(rng, star, 3 * rise) - rise
+    fall = rise * log_uniform(rng, 2, 10) * _colour(rng, star, 0.08)
+    light = np.exp(-((np.minimum(since / rise, 0) ** 2) / 2)) * (
+        1 + (np.hypot(np.maximum(since, 0), rise / 2) - rise / 2) / fall
+    ) ** -rng.uniform(1.2, 2.5)
+    excess: Array = log_uniform(rng, 0.1, 10) * light * _colour(rng, star, 0.5)
+    return excess
+
+
+def quasar(rng: Generator, star: Star) -> Array:
+    """A damped random walk of months to years, larger in the blue, now and then with a flare."""
+    walk = red_noise(rng, star.time, log_uniform(rng, 80, 2500))
+    if rng.random() < 0.3:
+        length = log_uniform(rng, 40, 400)
+        since = _since_start(rng, star, length) / length
+        walk += log_uniform(rng, 1, 6) * np.exp(-np.abs(since) * np.where(since < 0, 2, 1))
+    blueness = (_wavelengths(rng, star, 0) / 0.6) ** -rng.uniform(0.3, 1)
+    return np.expm1(log_uniform(rng, 0.05, 0.35) * blueness * walk)
+
+
 def flare(rng: Generator, star: Star) -> Array:
-    """Instant rises that decay in minutes to hours."""
-    decay = log_uniform(rng, 0.005, 0.3)
-    since, luck = _since_latest(rng, star, decay, log_uniform(rng, 3, 2000))
-    light = 0.7 * np.exp(-since / decay) + 0.3 * np.exp(-since / (5 * decay))
+    """Quick rises that decay in two stages, over minutes to a day; sometimes two overlap."""
+    decay = log_uniform(rng, 0.005, 0.3) if rng.random() < 0.7 else log_uniform(rng, 0.1, 5)
+    rise, slow = log_uniform(rng, 0.02, 0.6), rng.uniform(0, 0.4)
+    since, luck = _since_latest(rng, star, 4 * decay, max(log_uniform(rng, 3, 20000), 30 * decay))
+
+    def pulse(age: Array) -> Array:
+        past = np.maximum(age, 0)
+        fading = (1 - slow) * np.exp(-past) + slow * np.exp(-past / 5)
+        light: Array = np.exp(-(np.abs(np.minimum(age, 0) / rise) ** sharpness)) * fading
+        return light
+
+    sharpness, age = rng.uniform(1, 2), since / decay - 3
+    light = pulse(age)
+    if rng.random() < 0.2:
+        light += rng.uniform(0.1, 0.8) * pulse(age - log_uniform(rng, 0.5, 5))
     return log_uniform(rng, 0.1, 10) * light * np.exp(luck) * _colour(rng, star, 0.7)
 
 
@@ -156,7 +201,7 @@ def eclipsing(rng: Generator, star: Star) -> Array:
 
 
 def random_walk(rng: Generator, star: Star) -> Array:
-    """A damped random walk, as quasars and young stars show."""
+    """A damped random walk, as young stars show."""
     walk = red_noise(rng, star.time, log_uniform(rng, 5, 1500))
     return np.expm1(log_uniform(rng, 0.03, 0.6) * walk * _colour(rng, star, 0.2))
 
@@ -176,6 +221,8 @@ VARIABLES: dict[str, tuple[Callable[[Generator, Star], Array], str]] = {
     "dwarf_nova": (dwarf_nova, "cataclysmic"),
     "nova": (nova, "cataclysmic"),
     "supernova": (supernova, "supernova"),
+    "tidal_disruption": (tidal_disruption, "supernova"),
+    "quasar": (quasar, "quasar"),
     "flare": (flare, "eruptive"),
     "bumper": (bumper, "eruptive"),
     "chromatic": (chromatic, "eruptive"),

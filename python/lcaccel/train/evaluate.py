@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM
 from lcaccel.errors import InputError
 from lcaccel.results import Results
-from lcaccel.train.sample import EVENT
+from lcaccel.train.labels import EVENT
 
 FALSE_POSITIVE_RATES = (0.001, 0.01)
 _ANOMALIES = ("parallax", "finite_source", "binary")

@@ -20,8 +20,8 @@ from lcaccel.models.model import Model
 from lcaccel.paths import StrPath
 from lcaccel.rates import counted
 from lcaccel.results import Results
-from lcaccel.simulate.lensing import stands_out
 from lcaccel.simulate.star import Star, batch_of, brighten, stars_of
+from lcaccel.simulate.visibility import stands_out
 from lcaccel.threads import thread_count
 from lcaccel.train.evaluate import shares
 

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from lcaccel.draws import log_uniform
 from lcaccel.errors import InputError
 from lcaccel.kernels.features import PAPER_FEATURES, features
-from lcaccel.kernels.fit import magnification
+from lcaccel.kernels.lens import magnification
 from lcaccel.models.model import Model, Stage, logit
 from lcaccel.simulate.cadences import random_window
-from lcaccel.simulate.lensing import stands_out
-from lcaccel.simulate.star import Star, batch_of, log_uniform
-from lcaccel.train.examples import LEAST_POINTS
+from lcaccel.simulate.star import Star, batch_of, with_baseline
+from lcaccel.simulate.visibility import points_stand_out
 from lcaccel.train.networks import Members, torch
 from lcaccel.train.sample import Sample, class_of
+from lcaccel.train.sources import LEAST_POINTS
 
 # The paper's 800 events, 300 variables and 400 field stars, as shares.
 _EVENTS, _VARIABLES, _FIELD = 8 / 15, 3 / 15, 4 / 15
@@ -47,7 +48,7 @@ def paper_patterns(
 
     def draw(rows: NDArray[np.bool_], share: float) -> list[Star]:
         chosen = rng.choice(np.flatnonzero(rows if rows.any() else rest), int(share * count))
-        return [_one_band(rng, sample.stars[row]) for row in chosen]
+        return [_one_band(rng, with_baseline(sample.stars[row])) for row in chosen]
 
     events = [_simulated_event(rng, star) for star in draw(rest, _EVENTS)]
     others = [random_window(rng, star) for star in draw(rest & ~calm, _VARIABLES)] + draw(
@@ -67,7 +68,7 @@ def _simulated_event(rng: Generator, cadence: Star) -> Star:
         flux = magnification(cadence.time, t0, log_uniform(rng, 7, 365), rng.uniform(0.01, 1))
         error = np.full(flux.size, log_uniform(rng, 1e-3, 0.2) * flux.max())
         host = Star(cadence.time, 1 + error * rng.standard_normal(flux.size), error, cadence.band)
-        if stands_out(host, flux - 1):
+        if points_stand_out(host, flux - 1):
             break
     return host._replace(flux=host.flux + flux - 1)
 

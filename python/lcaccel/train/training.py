@@ -1,6 +1,7 @@
 """Training a model, and scoring labelled curves with models that never saw them."""
 
 import dataclasses
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,15 +13,18 @@ from lcaccel._version import __version__
 from lcaccel.checks import counting, one_of
 from lcaccel.classification import classify
 from lcaccel.errors import InputError
+from lcaccel.kernels.features import features
 from lcaccel.models.model import Model
 from lcaccel.paths import StrPath
 from lcaccel.results import Results
 from lcaccel.simulate.star import batch_of
+from lcaccel.threads import torch_threads
 from lcaccel.train.examples import make_examples
 from lcaccel.train.sample import Sample
 
 # Each kind of model, and the number of examples that it gets by default.
 KINDS = {"default": 150_000, "belokurov03": 6000}
+FOLDS_BY = ("group", "survey")
 _MOST_EXAMPLES = 10_000_000
 
 Trainer = Callable[[NDArray[np.bool_]], Model]
@@ -34,6 +38,7 @@ def train(
     examples: int | None = None,
     seed: int = 0,
     name: str = "custom",
+    threads: int | None = None,
 ) -> Model:
     """Train a model on a survey's own curves, by injecting events and variables into them.
 
@@ -41,7 +46,7 @@ def train(
     ----------
     curves : LightCurves or any container that `classify` takes
         A few thousand, drawn at random from the survey, are enough.
-    labels : table, optional
+    labels : table or list of tables, optional
         Columns ``id`` and ``label``, and optionally ``group``, ``survey`` and ``scored``
         (docs/training.md). A curve is taken to be no event unless its label is "microlensing".
     kind : {"default", "belokurov03"}
@@ -50,6 +55,7 @@ def train(
     seed : int
     name : str
         What results record as their model.
+    threads : int, optional
 
     Returns
     -------
@@ -58,7 +64,7 @@ def train(
     """
     sample = Sample.of(curves, labels)
     count = _count(kind, examples)
-    model = _trainer(sample, kind, count, seed)(np.ones(len(sample.table), bool))
+    model = make_trainer(sample, kind, count, seed, threads)(np.ones(len(sample.table), bool))
     made = {"version": __version__, "kind": kind, "examples": count, "seed": seed}
     made |= {"curves": len(sample.table), "events": int(sample.is_event.sum())}
     return dataclasses.replace(model, name=name, training=made)
@@ -83,17 +89,44 @@ def cross_validate(
     *,
     kind: str = "default",
     folds: int = 5,
+    by: str = "group",
     examples: int | None = None,
     seed: int = 0,
+    threads: int | None = None,
 ) -> Results:
     """Score each group of objects with a model trained without it, or anything made from it.
 
-    The arguments are those of `train`, and the result is that of `score`.
+    With ``by="survey"`` each fold is of whole surveys, which shows how a model fares on one that it
+    has never seen. Names that agree up to a hyphen or a space, as "OGLE-II" and "OGLE-IV" do, are
+    one survey. The other arguments are those of `train`, and the result is that of `score`.
     """
     sample = Sample.of(curves, labels)
-    tests = held_out(sample, folds, seed)
-    trainer = _trainer(sample, kind, _count(kind, examples), seed)
-    return scores_by(sample, [(trainer(~test), test) for test in tests])
+    by_survey = one_of(by, "by", FOLDS_BY) == "survey"
+    tests = surveys_held_out(sample, folds) if by_survey else held_out(sample, folds, seed)
+    trainer = make_trainer(sample, kind, _count(kind, examples), seed, threads)
+    return scores_by(sample, fold_models(sample, tests, trainer))
+
+
+def fold_models(
+    sample: Sample, tests: list[NDArray[np.bool_]], trainer: Trainer
+) -> list[tuple[Model, NDArray[np.bool_]]]:
+    """For each mask of test curves, train without any group that has a curve among them."""
+    group = sample.table["group"]
+    return [(trainer(~np.isin(group, group[test])), test) for test in tests]
+
+
+def surveys_held_out(sample: Sample, folds: int) -> list[NDArray[np.bool_]]:
+    """Deal the surveys into folds, the largest first, each to the fold that has fewest curves."""
+    names = [re.split("[- ]", name)[0] for name in sample.table["survey"].tolist()]
+    _, survey, sizes = np.unique(names, return_inverse=True, return_counts=True)
+    if not 2 <= counting(folds, "folds", 100) <= sizes.size:
+        raise InputError(
+            f"the labels name {sizes.size} survey(s), so there cannot be {folds} folds"
+        )
+    tests = [np.zeros(survey.size, bool) for _ in range(folds)]
+    for number in np.argsort(-sizes, kind="stable"):
+        min(tests, key=np.sum)[survey == number] = True
+    return tests
 
 
 def held_out(sample: Sample, folds: int, seed: int) -> list[NDArray[np.bool_]]:
@@ -131,13 +164,20 @@ def _count(kind: str, examples: int | None) -> int:
     return count
 
 
-def _trainer(sample: Sample, kind: str, count: int, seed: int) -> Trainer:
+def make_trainer(sample: Sample, kind: str, count: int, seed: int, threads: int | None) -> Trainer:
     """Return a function that trains on the curves in a mask."""
     # These import torch, which scoring does not need.
     from lcaccel.train.cascade import fit_cascade
     from lcaccel.train.paper import fit_paper
 
-    if kind == "belokurov03":
-        return lambda allowed: fit_paper(sample, count, seed, allowed)
-    made = make_examples(sample, count, seed)
-    return lambda allowed: fit_cascade(made.take((made.row < 0) | allowed[made.row]), seed)
+    if not (features(sample.curves, threads=threads)["status"] == "ok").any():
+        raise InputError("training needs curves of five or more points at different times")
+    made = make_examples(sample, count, seed, threads) if kind == "default" else None
+
+    def train_on(allowed: NDArray[np.bool_]) -> Model:
+        with torch_threads(threads):
+            if made is None:
+                return fit_paper(sample, count, seed, allowed)
+            return fit_cascade(made.take((made.row < 0) | allowed[made.row]), seed)
+
+    return train_on
