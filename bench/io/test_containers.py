@@ -3,7 +3,7 @@
 import lcaccel
 import numpy as np
 import pytest
-from lcaccel.io.tables.convert import as_curves
+from lcaccel import as_curves
 
 from bench.io.fields import long_table, nested
 

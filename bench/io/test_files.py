@@ -7,8 +7,8 @@ import lcaccel
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from lcaccel import as_curves
 from lcaccel.cli import main
-from lcaccel.io.tables.convert import as_curves
 
 from bench.io.fields import POINTS, write_parquet
 

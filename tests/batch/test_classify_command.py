@@ -276,3 +276,16 @@ main(["classify", "in.parquet", "-o", "out.csv"])
 print({"pandas", "astropy", "matplotlib", "torch", "dask"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("order", ["grouped", "shuffled"])
+def test_a_column_of_priors_and_the_share_of_variables(order):
+    table = field()
+    table = ORDERS[order](
+        table.append_column("p0", [(table["object_id"].to_numpy() % 64 + 1) / 100])
+    )
+    pq.write_table(table, "in.parquet", row_group_size=500)
+    found = classify("in.parquet", "--prior", "p0", "--variable-share", "0.01")
+    expected = lcaccel.classify(table, prior="p0", variable_share=0.01)
+    assert_same(found, expected)
+    assert dict(expected.meta).items() <= dict(found.meta).items()

@@ -74,3 +74,9 @@ def test_rows_with_one_id_stay_apart_and_no_column_is_lost():
     found = classify_rows(frame)
     assert (found["n_points"].tolist(), found["status_input"].tolist()) == ([2, 1], ["x", "y"])
     assert list(classify_rows(frame[:0]).columns) == list(found.columns)
+
+
+def test_rows_may_have_their_own_priors():
+    frame = pd.DataFrame({"prior": [0.1, 0.2], "t": [range(9)] * 2, "mag": [[9] * 9] * 2})
+    found = classify_rows(frame.assign(t=frame["t"].map(list)), prior="prior")
+    assert found["prior"].tolist() == pytest.approx([0.1, 0.2])

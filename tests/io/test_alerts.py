@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from lcaccel.io.tables.convert import as_curves
+from lcaccel import as_curves
 
 from tests.io.points import points
 

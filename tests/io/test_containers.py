@@ -18,8 +18,7 @@ from astropy.timeseries import TimeSeries
 from astropy.utils.masked import Masked
 from hypothesis import given
 from hypothesis import strategies as st
-from lcaccel import InputError, LightCurves
-from lcaccel.io.tables.convert import as_curves
+from lcaccel import InputError, LightCurves, as_curves
 
 from tests.io.points import points
 
@@ -364,7 +363,7 @@ def test_every_function_takes_a_container():
 def test_mappings_load_no_heavy_library():
     script = """
 import sys, numpy as np
-from lcaccel.io.tables.convert import as_curves
+from lcaccel import as_curves
 as_curves({"id": ["a", "b", "a"], "t": [1, 2, 3], "mag": np.ones(3), "band": list("grg")})
 as_curves([{"t": [1], "flux": [2]}] * 2)
 as_curves({"objectId": "a", "candidate": {"jd": 1, "magpsf": 19, "isdiffpos": "t", "fid": 1}})

@@ -10,9 +10,7 @@ import pandas as pd
 import pytest
 from astropy.table import Table
 from astropy.time import Time
-from lcaccel import InputError
-from lcaccel.io.files.reading import describe
-from lcaccel.io.tables.convert import as_curves
+from lcaccel import InputError, as_curves, describe
 
 from tests.io.routes import as_flux, assert_event, classified, field, from_files, star
 

@@ -9,9 +9,7 @@ from astropy.table import QTable
 from astropy.time import Time
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from lcaccel import InputError, LightCurves
-from lcaccel.io.files.reading import describe
-from lcaccel.io.tables.convert import as_curves
+from lcaccel import InputError, LightCurves, as_curves, describe
 
 from tests.io.routes import ROUTES, as_flux, assert_event, classified, field, star
 
