@@ -183,7 +183,7 @@ def main():
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--tuning", action="store_true", help="use the other half of the stars")
+    parser.add_argument("--tuning", action="store_true", help="use the stars that were tuned on")
     parser.add_argument("--count", type=int, default=4000, help="injections into each kind of star")
     args = parser.parse_args()
     for name in args.parts or parts:

@@ -1,6 +1,7 @@
 """Real stars to put events into, and the events.
 
-Half of the stars, by a hash of their group, are for tuning. The figures come from the others.
+A hash of their group says which stars the fit's constants were chosen on, with --tuning: half of
+`labelled`, and all of `supplement`.
 """
 
 import functools
@@ -60,7 +61,8 @@ def hosts(name, tuning=False):
         events = [
             star
             for folder in ("labelled", "supplement")
-            for star in stars_of(real_curves(folder, _chosen(folder, query, tuning)))
+            if len(ids := _chosen(folder, query, tuning))
+            for star in stars_of(real_curves(folder, ids))
         ]
         quiet = [star for star in map(_quiet_seasons, events) if star.time.size >= 150]
         return list(stars_of(batch_of(quiet)))

@@ -31,7 +31,7 @@ def from_zero(star):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tuning", action="store_true", help="use the other half of the stars")
+    parser.add_argument("--tuning", action="store_true", help="use the stars that were tuned on")
     parser.add_argument("--events", type=int, default=20_000)
     args = parser.parse_args()
     rng = np.random.default_rng([4, args.tuning])

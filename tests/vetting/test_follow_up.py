@@ -38,7 +38,7 @@ def test_the_command_fits_the_candidates_alone_with_columns_for_each_band(folder
     assert main(["classify", "in.parquet", "-o", "all.csv"]) == 0
     found = Results.read("all.csv")
     band = str(lcaccel.fit(field()).bands["band"][0])
-    words = ["fit", "in.parquet", "--candidates", "all.csv", "--bands", band, "absent"]
+    words = ["fit", ".", "--candidates", "all.csv", "--bands", band, "absent"]
     assert main([*words, "-o", "events.csv"]) == 0
     events = Results.read("events.csv")
     assert 0 < len(events) < len(found)
@@ -46,6 +46,8 @@ def test_the_command_fits_the_candidates_alone_with_columns_for_each_band(folder
     assert np.isfinite(events[f"source_mag_{band}"]).all()
     assert np.isnan(events["source_mag_absent"]).all()
     assert main([*words, "-o", "all.csv"]) == 1
+    assert main([*words, "--min-probability", "1.1", "-o", "events.csv"]) == 0
+    assert len(Results.read("events.csv")) == 0
 
 
 def two_sites(kind):

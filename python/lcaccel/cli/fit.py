@@ -7,11 +7,9 @@ from typing import Any
 from lcaccel.classification import REVIEW_FROM
 from lcaccel.cli import _batch, _columns
 from lcaccel.errors import InputError
-from lcaccel.finding import find_files
-from lcaccel.io.files.reading import read
-from lcaccel.io.files.stream import SUFFIXES
 from lcaccel.kernels.fit import fit_table
 from lcaccel.kernels.priors import DEFAULT_PRIOR, MODELS, LensPrior
+from lcaccel.report.files import read_candidates
 from lcaccel.results import Results
 from lcaccel.results import files as result_files
 
@@ -70,17 +68,9 @@ def run(args: argparse.Namespace) -> int:
     if args.candidates is None:
         return _batch.run_curves(args, function, settings=repr(options))
 
-    paths = result_files.without(find_files(args.paths, SUFFIXES), args.candidates)
     _batch.check_destination(args.output, [args.candidates, *args.paths], args.overwrite)
-    if args.output is not None:
-        paths = result_files.without(paths, args.output)
     ids = _candidates(args.candidates, args.min_probability)
-    table = function(read(paths, ids=ids, **_columns.keywords(args)))
-    if missing := sorted(set(ids) - set(table["id"].astype(str).tolist())):
-        raise InputError(
-            f"{len(missing)} of the candidates, such as {missing[0]!r}, are not among the light "
-            "curves; give the same inputs and columns as were classified"
-        )
+    table = function(read_candidates(args.paths, ids, **_columns.keywords(args)))
     written = table.to_arrow()
     _batch.deliver(args.output, written.schema, [written])
     _batch.say(f"{len(table):,} candidates fitted")

@@ -5,17 +5,18 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.finding import find_files
 from lcaccel.io.files.reading import read
-from lcaccel.io.files.stream import SUFFIXES
-from lcaccel.paths import StrPath, check_output
+from lcaccel.io.tables.joining import OnError, refuse
+from lcaccel.paths import StrPath, check_output, has_mark
 from lcaccel.report.page import MARK
 from lcaccel.report.rank import TOP, Choice, holds_bursts
-from lcaccel.report.writing import write_page
+from lcaccel.report.writing import curves_named, write_page
 from lcaccel.results import Results
 from lcaccel.results import files as result_files
 
@@ -91,5 +92,18 @@ def _curves(
             f"{os.fspath(results)} does not record its light curves; name them after it: "
             "lcaccel report RESULTS PATH..."
         )
-    paths = result_files.without(find_files(inputs or recorded, SUFFIXES), os.fspath(results))
-    return read(paths, ids=chosen["id"].tolist(), **columns | options)
+    return read_candidates(inputs or recorded, chosen["id"], **columns | options)
+
+
+def read_candidates(
+    paths: Sequence[StrPath], ids: Any, on_error: OnError = refuse, **column_overrides: Any
+) -> LightCurves:
+    """Return some objects' curves, in that order, from folders that may hold results too."""
+
+    def unless_results(name: str, error: InputError) -> None:
+        if not (os.path.isfile(name) and has_mark(name, result_files.MARK)):
+            on_error(name, error)
+
+    names = np.asarray(ids).astype(str)
+    curves = read(paths, ids=names.tolist(), on_error=unless_results, **column_overrides)
+    return curves_named(curves, names)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from lcaccel.curves import LightCurves
@@ -86,7 +87,7 @@ def write_page(
         pictures = burst_pictures(chosen, data)
         title, summary = title or "Bursts in star trails", f"{passing:,} bursts and dips"
     else:
-        curves = _curves_of(chosen, data)
+        curves = curves_named(data, chosen["id"].astype(str))
         chosen, pictures = _completed(chosen, curves), map(plot_data, curves)
         title = title or "Microlensing candidates"
         summary = f"{passing:,} candidates among {total:,} objects"
@@ -98,8 +99,9 @@ def write_page(
             file.write(part.encode(errors="backslashreplace"))
 
 
-def _curves_of(chosen: Results, curves: LightCurves) -> LightCurves:
-    names, known = chosen["id"].astype(str), curves.ids.astype(str)
+def curves_named(curves: LightCurves, names: NDArray[np.str_]) -> LightCurves:
+    """Return the curves whose ids, as text, are these, in this order."""
+    known = curves.ids.astype(str)
     row_of = {known[row]: row for row in np.flatnonzero(np.isin(known, names))}
     if missing := [name for name in names.tolist() if name not in row_of]:
         raise InputError(
