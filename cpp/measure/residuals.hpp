@@ -114,7 +114,9 @@ class Residuals {
         fixed_after_ = time, fixed_share_ = share;
         for (size_t b = 0; b < bands.size(); ++b) {
             const FluxBand& band = curve_->bands[b];
-            for (size_t i = band.begin + band.size; i-- > band.begin && curve_->time[i] > time;) {
+            const double *first = &curve_->time[band.begin], *end = first + band.size;
+            const auto earlier = static_cast<size_t>(std::upper_bound(first, end, time) - first);
+            for (size_t i = band.begin + earlier; i < band.begin + band.size; ++i) {
                 weight[i] = share * curve_->weight[i] / bands[b].scatter;
             }
         }

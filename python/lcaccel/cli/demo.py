@@ -11,11 +11,10 @@ from lcaccel.classification import REVIEW_FROM, classify
 from lcaccel.cli import _sample
 from lcaccel.counting import expected_events
 from lcaccel.errors import require
-from lcaccel.kernels.fit import fit
 from lcaccel.results import Results
 from lcaccel.sketch import with_interval
 
-_STARS, _EPOCHS = 10_000, 300
+_STARS, _EPOCHS, _PRINTED = 10_000, 300, 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,18 +60,20 @@ def _find_events(folder: Path, seed: int) -> None:
     print(f"{curves.value.size:,} points took {1e3 * took:.0f} ms. Candidates:")
     rows = np.flatnonzero(results["probability"] >= REVIEW_FROM)
     rows = rows[np.argsort(-results["probability"][rows])]
-    print(_beside_the_truth(results[rows], fit(curves[rows]).table, truth[rows]).to_text())
+    print(_beside_the_truth(results[rows[:_PRINTED]], truth[rows[:_PRINTED]]).to_text())
+    if len(rows) > _PRINTED:
+        print(f"and {len(rows) - _PRINTED} more")
     expected = expected_events(results, fit_prior=True)
     print(f"{truth['visible'].sum()} events were put in; the probabilities imply {expected:.1f}.")
     _report(results, folder / "simulated-candidates.html", curves)
 
 
-def _beside_the_truth(found: Results, fits: Results, truth: Results) -> Results:
+def _beside_the_truth(found: Results, truth: Results) -> Results:
     columns = {name: found[name] for name in ("id", "probability", "verdict")}
     for name in ("t0", "t_E", "u0"):
-        ends = (fits[name + end].tolist() for end in ("", "_low", "_high"))
+        ends = (found[name + end].tolist() for end in ("", "_low", "_high"))
         columns[name] = np.array([" ".join(parts) for parts in map(with_interval, *ends)], str)
-    columns |= {"rising": fits["rising"].round(2), "anomalous": fits["anomalous"]}
+    columns |= {"rising": found["rising"].round(2), "anomalous": found["anomalous"]}
     return Results(columns | {"simulated as": truth["kind"], "true t_E": truth["t_E"]})
 
 

@@ -39,7 +39,8 @@ function drawPoints(figure, series, x, y, error) {
   figure.segment({ x0: x, x1: x, y0, y1, color, alpha: 0.3 });
   figure.scatter({ x, y, size: 4, fill_color: color, line_color: null });
   // An outlier beyond the axis is marked at its edge.
-  const { min, max } = figure.y_range;
+  const inset = 0.06 * (figure.y_range.max - figure.y_range.min);
+  const [min, max] = [figure.y_range.min + inset, figure.y_range.max - inset];
   const marks = {
     x: series.outliers.map((i) => x[i]),
     y: series.outliers.map((i) => Math.min(Math.max(y[i], min), max)),
