@@ -18,6 +18,7 @@ void register_signal(py::module_& module);
 void register_search(py::module_& module);
 void register_fitting(py::module_& module);
 void register_input(py::module_& module);
+void register_trails(py::module_& module);
 
 inline void require(bool condition, const char* message) {
     if (!condition) {

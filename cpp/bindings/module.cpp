@@ -9,4 +9,5 @@ PYBIND11_MODULE(LCACCEL_MODULE, module) {
     lcaccel::bindings::register_search(module);
     lcaccel::bindings::register_fitting(module);
     lcaccel::bindings::register_input(module);
+    lcaccel::bindings::register_trails(module);
 }

@@ -3,6 +3,7 @@ from lcaccel._core.fitting import *  # noqa: F403
 from lcaccel._core.input import *  # noqa: F403
 from lcaccel._core.search import *  # noqa: F403
 from lcaccel._core.signal import *  # noqa: F403
+from lcaccel._core.trails import *  # noqa: F403
 
 MAX_POINTS: int
 

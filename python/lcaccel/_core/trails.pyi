@@ -1,0 +1,26 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def subtract_sky(
+    pixels: NDArray[np.float32],
+    knots: NDArray[np.float32],
+    place: NDArray[np.float64],
+    scale: float,
+    threads: int,
+) -> None: ...
+def bin_despiked(pixels: NDArray[np.float32], threads: int) -> NDArray[np.float32]: ...
+def cut_strips(
+    pixels: NDArray[np.float32],
+    courses: NDArray[np.complex128],
+    normals: NDArray[np.complex128],
+    rows: int,
+) -> NDArray[np.float32]: ...
+def scan_trails(
+    binned: NDArray[np.float32],
+    slope: float,
+    width: float,
+    least_score: float,
+    flicker: NDArray[np.float32],
+    flank_rows: int,
+    threads: int,
+) -> NDArray[np.float32]: ...
