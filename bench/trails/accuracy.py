@@ -10,7 +10,7 @@ import matched_filter
 import numpy as np
 import photons
 from lcaccel.trails import evaluate
-from lcaccel.trails.model import load_model, torch_threads
+from lcaccel.trails.model import load_model
 
 
 def main():
@@ -34,9 +34,8 @@ def main():
         ]
 
     print(f"networks {model.digest}, rendered by {args.renderer}")
-    with torch_threads(1):
-        for line in summary(both, args.trials, args.empty, args.seed):
-            print(line, flush=True)
+    for line in summary(both, args.trials, args.empty, args.seed):
+        print(line, flush=True)
     bursts, empty = np.split(baseline, [len(evaluate.CASES) * args.trials])
     rates = (0.005, 0.05, 0.2)
     print("matched filter, at false alarms of", ", ".join(f"{rate:.1%}" for rate in rates))

@@ -7,7 +7,9 @@ the PSF, and takes the higher of the medians before and after, so that trail end
 import math
 
 import numpy as np
-from lcaccel.trails.frame import block_mean, cut_strips, prepare
+from lcaccel.trails import sky
+from lcaccel.trails.frame import Frame, block_mean
+from lcaccel.trails.strips import arcs, centred, cut
 from scipy import ndimage
 
 MODULATION = 0.04
@@ -16,7 +18,7 @@ CELL = 8  # pixels that the running median takes as one
 
 def score_map(pixels, scene):
     """Return the best score over three lengths of burst, and each cell's place as x + iy."""
-    frame = prepare(pixels)
+    frame = Frame.of(*sky.level(pixels))
     around = ndimage.uniform_filter(frame.pixels, 3)
     star = (3 / (1 + 2 * math.exp(-2.77 / scene.fwhm**2))) ** 2 - 1  # a peak over its surroundings
     sharp = frame.pixels - around > 5 + 1.3 * star * around
@@ -24,7 +26,7 @@ def score_map(pixels, scene):
     side = CELL * math.ceil(math.hypot(*frame.binned.shape) / CELL)
     middle = complex(*frame.binned.shape[::-1]) / 2
     angle = math.radians(scene.angle)
-    turned = cut_strips(clean, middle.real, middle.imag, angle, shape=(side, side))[0].numpy()
+    turned = cut(clean, arcs(middle, angle, 0.0, centred(side)), angle, side)
     sigma = scene.fwhm / 2.355 / 2
     smooth = ndimage.gaussian_filter(np.nan_to_num(turned), sigma)
     inside = ndimage.minimum_filter(np.isfinite(turned), 5)

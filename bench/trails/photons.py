@@ -29,10 +29,9 @@ def render(scene, rng):
     for burst in scene.bursts:
         rate = scene.rate(burst.magnitude)
         first, last = burst.time - burst.duration / 2, burst.time + burst.duration / 2
-        flare = (first, last, rate * (10 ** (-0.4 * burst.delta_mag) - 1))
-        sky.shine(
-            complex(burst.x, burst.y) - sky.path(burst.time), 1.0, (0, scene.exposure, rate), flare
-        )
+        event = (first, last, rate * 10 ** (-0.4 * burst.delta_mag))
+        spells = (0, first, rate), event, (last, scene.exposure, rate)
+        sky.shine(complex(burst.x, burst.y) - sky.path(burst.time), 1.0, *spells)
     y, x = np.mgrid[:rows, :columns]
     image = sky.electrons + rng.poisson(scene.sky_level * (1 + rng.normal(0, 0.02) * x / columns))
     _add_defects(image, x, y, scene, rng)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from lcaccel.trails import detect, networks
+from lcaccel.trails import detect, extract, networks
 from lcaccel.trails.images import one_exposure
 
 SHAPE, PATCHES = (4000, 4072), 64
@@ -76,6 +76,9 @@ def main():
                 seconds[f"{name}, {kind}"] = fastest(
                     lambda s=source: detect(s, **options), 4, clock
                 )
+            start = clock()
+            curves = extract(path)
+            print(f"{name}: {len(curves):,} light curves in {clock() - start:.1f} s")
     unit = 1 if platform.system() == "Darwin" else 1024
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.2f} GB")
 

@@ -1,13 +1,14 @@
+import multiprocessing
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from astropy.io import fits
 from lcaccel import InputError
-from lcaccel.trails import detect, ends, evaluate
-from lcaccel.trails.geometry import survey
-from lcaccel.trails.measure import fit_bump
+from lcaccel.trails import detect, evaluate
 from lcaccel.trails.model import load_model
+from lcaccel.trails.seeds import TEST
 from lcaccel.trails.simulate import Burst, Defects, Scene, simulate
 
 
@@ -86,7 +87,7 @@ def test_other_angles_and_telescopes(scene, change):
 
 @pytest.fixture(scope="module")
 def wide():
-    """Four tiles, with bursts on the seams, and two equal trails whose ends overlap."""
+    """Three bursts, and two equal trails whose ends overlap."""
     bursts = (
         Burst(x=900, y=900, magnitude=16, duration=0.1, time=4),
         Burst(x=899, y=400, magnitude=17, duration=1.0, time=9),
@@ -98,7 +99,7 @@ def wide():
     return scene, simulate(scene, seed=3).variable
 
 
-def test_a_burst_on_a_seam_is_reported_once_with_its_time(wide):
+def test_each_burst_is_reported_once_with_its_time(wide):
     scene, pixels = wide
     results = detect(pixels, exposure=15, direction="-x")
     assert len(results) == 3
@@ -110,27 +111,47 @@ def test_a_burst_on_a_seam_is_reported_once_with_its_time(wide):
     assert backwards["time"] == pytest.approx(15 - results["time"])
 
 
-def test_the_whole_frame_tells_overlapping_ends_from_a_burst(wide):
-    scene, pixels = wide
-    frame, geometry = survey(pixels)
-    trail = ends.trail_length(frame, geometry)
-    assert trail == pytest.approx(scene.length, rel=0.01)
-    for burst, expected in ((scene.bursts[3], True), (scene.bursts[1], False)):
-        guess = burst.x, burst.y, burst.duration * scene.speed
-        bump = fit_bump(frame, geometry.fwhm, geometry.angle, 0.0, *guess)
-        assert ends.is_overlap(frame, geometry, bump, trail) is expected
+def test_a_dip_has_its_edges_and_its_host(small, small_images):
+    results = detect(small_images.variable, exposure=10, direction="-x")
+    assert sorted(results["kind"]) == ["burst", "dip"]
+    (dip,) = results[results["kind"] == "dip"]
+    assert (dip["ingress"], dip["egress"]) == pytest.approx((5.25, 6.75), abs=1 / small.speed)
+    assert 0 < dip["ingress_error"] < 1 / small.speed
+    assert dip["brightening"] == pytest.approx(-1, abs=0.1)
+    assert dip["excess_flux"] == pytest.approx(-1.5 * small.rate(12), rel=0.1)
+    assert dip["host_flux"] == pytest.approx(small.rate(12), rel=0.15)
+    host = small_images.host_path(1, np.array([5.0]))[0]
+    assert complex(dip["host_x"], dip["host_y"]) == pytest.approx(host, abs=1)
 
 
-@pytest.mark.parametrize("time", [0.8, 2.0, 13.0])
-def test_one_bright_end_is_not_taken_for_the_trails_length(time):
-    burst = Burst(x=256, y=256, magnitude=14, duration=0.02, time=time)
-    (row,) = detect(simulate(Scene(star_density=2000, bursts=(burst,))).variable, exposure=15)
-    assert np.isnan(row["duration"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"drift": 5.5},
+        {"scintillation": 0.1, "image_motion": 0.6},
+        {"shake": 0.5, "clouds": 0.15},
+        {"defects": Defects(column_offsets=0.5, amplifier_offsets=3)},
+    ],
+    ids=str,
+)
+def test_a_small_telescopes_frames_give_only_their_burst(small, change):
+    burst = replace(small.bursts[0], delta_mag=-2.5)
+    results = detect(simulate(replace(small, bursts=(burst,), **change), seed=2).variable)
+    assert len(results) == len(near(results, burst)) == 1
 
 
-def test_bad_columns_are_not_taken_for_the_trails_length():
-    frame, geometry = survey(simulate(Scene(defects=Defects(bad_columns=8, satellites=2))).variable)
-    assert np.isnan(ends.trail_length(frame, geometry))
+def count_rows(pixels):
+    return len(detect(pixels, threads=2))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_hang(wide):
+    rows, context = count_rows(wide[1]), multiprocessing.get_context("fork")
+    child = context.Process(target=lambda: os._exit(count_rows(wide[1])), daemon=True)
+    child.start()
+    child.join(120)
+    child.kill()
+    assert child.exitcode == rows
 
 
 def test_threads_change_nothing(wide):
@@ -167,7 +188,7 @@ def test_the_shipped_model_keeps_its_efficiency():
     find = evaluate.finder(load_model())
     for case in (evaluate.Case(14, 0.01, -2.5), evaluate.Case(20, 0.2, -2.5)):
         assert sum(row is not None for _, row in evaluate.outcomes(find, case, 25, seed=9)) >= 20
-    assert np.count_nonzero(evaluate.alarms(find, 60, (evaluate.TEST, 9))) <= 1
+    assert np.count_nonzero(evaluate.alarms(find, 60, (TEST, 9))) <= 1
 
 
 def test_the_excess_image_holds_the_burst_alone(scene, image, tmp_path):
@@ -175,18 +196,6 @@ def test_the_excess_image_holds_the_burst_alone(scene, image, tmp_path):
     excess, truth = fits.getdata(tmp_path / "excess.fits"), simulate(scene, seed=1).expected_excess
     assert excess.sum() == pytest.approx(row["excess_flux"], rel=1e-4)
     assert np.corrcoef(excess.ravel(), truth.ravel())[0, 1] > 0.9
-
-
-@pytest.mark.parametrize("kind", ["tracked", "noise", "constant", "masked"])
-def test_an_image_without_trails_gets_a_warning(kind):
-    pixels = {
-        "tracked": lambda: simulate(Scene(star_density=20000), tracking=True).variable,
-        "noise": lambda: np.random.default_rng(0).normal(size=(300, 300)),
-        "constant": lambda: np.ones((300, 300)),
-        "masked": lambda: np.full((300, 300), np.nan),
-    }[kind]()
-    with pytest.warns(UserWarning, match="no star trails"):
-        assert len(detect(pixels)) == 0
 
 
 @pytest.mark.parametrize(
@@ -207,7 +216,16 @@ def test_what_is_not_an_image_is_refused(pixels, message):
 
 @pytest.mark.parametrize(
     "option",
-    [{"threshold": 1}, {"drift": -75}, {"direction": "up"}, {"device": "cuda:99"}, {"threads": 0}],
+    [
+        {"threshold": 1},
+        {"drift": -75},
+        {"direction": "up"},
+        {"device": "cuda:99"},
+        {"threads": 0},
+        {"angle": np.nan},
+        {"fwhm": 0},
+        {"length": "long"},
+    ],
     ids=str,
 )
 def test_a_wrong_option_is_named(image, option):

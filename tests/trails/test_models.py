@@ -1,17 +1,25 @@
 import json
 import zipfile
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import lcaccel.trails
+import numpy as np
 import pytest
 import torch
 from lcaccel import InputError
 from lcaccel.cli import main
 from lcaccel.trails import detect, model, networks
-from lcaccel.trails.train import Schedule, train
+from lcaccel.trails.track import Track
+from lcaccel.trails.train import Schedule, run, train
 
 SHIPPED = Path(lcaccel.trails.__file__).with_name("weights") / "slim.pt"
 TINY = Schedule(rounds=2, patches=3, steps=4, batch=8)
+
+
+def judged(loaded, count):
+    strips = np.random.default_rng(0).random((count, *loaded.shape), np.float32)
+    return loaded(strips, Track(angle=0, fwhm=4.0), np.ones(count))
 
 
 def test_the_papers_networks_have_the_papers_sizes():
@@ -24,9 +32,9 @@ def test_the_papers_networks_train_and_export(tmp_path):
     path = str(tmp_path / "paper.pt")
     sizes = ["--rounds=1", "--patches=1", "--steps=1", "--batch=1", "--calibration=0"]
     assert main(["train", "trails", "-o", path, "--preset", "thomas18", *sizes]) == 0
-    excess, odds = model.load_model(path)(torch.rand(1, 512, 512), 4.0)
+    excess, odds = judged(model.load_model(path), 1)
     assert excess.shape == (1, 256, 256)
-    assert odds.isfinite().all()
+    assert np.isfinite(odds).all()
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
@@ -34,22 +42,53 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
         raise KeyboardInterrupt
 
     whole, resumed, lines = tmp_path / "whole.pt", tmp_path / "resumed.pt", []
-    train(whole, TINY, calibration=2, threads=1)
+    train(whole, TINY, calibration=0, threads=1)
     with pytest.raises(KeyboardInterrupt):
         train(resumed, TINY, threads=1, report=interrupt)
     assert not resumed.exists()
-    train(resumed, TINY, calibration=2, threads=1, report=lines.append)
+    train(resumed, TINY, calibration=0, threads=1, report=lines.append)
     assert lines[0].startswith("round 2 of 2")
-    strips = torch.randn(2, 32, 320)
-    one, other = (model.load_model(path)(strips, 4.0) for path in (whole, resumed))
-    assert torch.equal(one[1], other[1])
+    one, other = (judged(model.load_model(path), 2) for path in (whole, resumed))
+    assert np.array_equal(one[1], other[1])
     with pytest.raises(InputError, match="other settings"):
         train(resumed, Schedule(seed=1))
 
 
-def test_the_shipped_file_is_format_1_and_names_no_source_file():
+def test_the_threshold_follows_the_tail_of_the_false_alarms():
+    odds = np.random.default_rng(0).exponential(0.7, (200, 300))
+    assert np.mean([run.edge(row, 0.5) for row in odds]) == pytest.approx(
+        0.7 * np.log(600), rel=0.05
+    )
+    assert run.edge(odds[0], 20) == np.sort(odds[0])[-21]
+    assert run.edge(odds[0, :0], 0.5) == 0
+
+
+def test_the_shipped_weights_are_the_networks_of_the_source(small_images):
+    shipped, source = model.load_model(), networks.build("slim").eval()
+    buffers = {name: value.clone() for name, value in source.named_buffers() if "core" not in name}
+    source.load_state_dict(shipped.network.state_dict())
+    for name, value in buffers.items():
+        assert torch.allclose(source.get_buffer(name), value, atol=1e-6)
+    strips = (small_images.variable[:480, :256].reshape(20, 24, 256) - 100) / np.float32(13)
+    strips[0, :, :50] = np.nan
+    inputs = strips, Track(angle=0, fwhm=3.0, length=120.0), np.tile([1.0, -1.0], 10)
+    for one, other in zip(shipped(*inputs), replace(shipped, network=source)(*inputs), strict=True):
+        assert one == pytest.approx(other, rel=1e-3, abs=1e-3)
+
+
+def test_a_model_of_format_1_still_finds_bursts_and_now_dips(small_images):
+    released = Path(__file__).with_name("format-1.pt")
+    assert model.load_model(released).format == 1
+    results, usual = detect(small_images.variable, model=released), detect(small_images.variable)
+    assert sorted(results["kind"]) == ["burst", "dip"]
+    assert np.sort(results["x"]) == pytest.approx(np.sort(usual["x"]), abs=1)
+
+
+def test_the_shipped_file_records_the_default_run_and_names_no_source_file():
     with zipfile.ZipFile(SHIPPED) as archive:
-        assert json.loads(archive.read("archive/extra/lcaccel.json"))["format"] == 1
+        recorded = json.loads(archive.read("archive/extra/lcaccel.json"))
+        assert asdict(Schedule(bfloat16=True)).items() <= recorded.items()
+        assert recorded["format"] == model.FORMAT
         assert not any(b"networks.py" in archive.read(name) for name in archive.namelist())
 
 
@@ -66,7 +105,7 @@ def rewritten(path, **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
         ({"shape": [10**6, 10**6]}, "damaged"),
         ({"offset": []}, "damaged"),
     ],

@@ -49,6 +49,13 @@ def test_a_burst_has_its_place_flux_and_length(angle):
     assert np.sqrt(12 * extra) == pytest.approx(0.5 * 15.041 / 0.2, rel=0.02)
 
 
+def test_an_occultation_takes_its_stars_light_and_leaves_the_sky():
+    dip = Burst(x=110, y=90, magnitude=14, duration=1, time=3, delta_mag=np.inf)
+    images = simulate(replace(EMPTY, angle=0, bursts=(dip,)))
+    assert images.burst_only.sum() == pytest.approx(-EMPTY.rate(14), rel=0.02)
+    assert images.variable[88:93, 100:120].mean() == pytest.approx(EMPTY.sky_level, rel=0.03)
+
+
 def test_the_sky_has_poisson_and_read_noise():
     pixels = simulate(replace(EMPTY, gain=2)).variable * 2
     level = 10 ** (0.4 * (28.36 - 21)) * 0.2**2 * 15

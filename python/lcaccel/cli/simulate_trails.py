@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from lcaccel.cli import _batch
 from lcaccel.errors import InputError
 from lcaccel.paths import check_output
 from lcaccel.trails.simulate import MODES, Defects, Scene, random_burst, write_image
 
+_MARK = "SIMMODE ="  # a card of every simulated image
 _SCENE = {
     "exposure": "seconds",
     "pixel_scale": "arcseconds",
@@ -18,17 +20,21 @@ _SCENE = {
     "angle": "degrees from +x towards +y",
     "sagitta": "pixels by which the trails bow",
     "star_density": "stars brighter than magnitude 20 in a square degree",
+    "scintillation": "the relative rms of each star's flux",
+    "image_motion": "arcseconds rms, of each star",
+    "shake": "arcseconds rms, common to all stars",
     "gain": "electrons a count",
 }
 _BURST = {
     "magnitude": "of the bursts' stars (default: 14 to 20)",
-    "delta_mag": "at the peak (default: -2.5 to -0.75)",
+    "delta_mag": "at the peak; positive for a dip, inf for an occultation (default: -2.5 to -0.75)",
     "duration": "seconds: width, e-folding time or period (default: 0.01 to 1)",
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, help="a FITS file; BURSTS holds the truth")
+    _batch.add_overwrite(parser)
     parser.add_argument("--mode", choices=MODES, default="variable")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
@@ -57,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             f"--seed must not be negative and --bursts must be 0 to 10000, "
             f"not {args.seed} and {args.bursts}"
         )
-    check_output(args.output)
+    check_output(args.output, mark=_MARK, overwrite=args.overwrite)
     scene = Scene(shape=tuple(args.size), **{name: getattr(args, name) for name in _SCENE})
     if args.no_defects:
         none = Defects(cosmic_rays=0, hot_pixels=0, bad_columns=0, satellites=0)

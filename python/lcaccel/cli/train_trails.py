@@ -6,7 +6,9 @@ from dataclasses import fields
 
 from tqdm import tqdm
 
+from lcaccel.cli import _batch
 from lcaccel.trails.train import Schedule, train
+from lcaccel.trails.train.run import CALIBRATION_CCDS, FALSE_ALARMS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,17 +40,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--calibration",
         type=int,
-        default=3000,
+        default=CALIBRATION_CCDS,
         metavar="N",
-        help="burst-free patches that set the threshold (default: %(default)s)",
+        help="event-free Rubin CCDs that set the threshold (default: %(default)s)",
     )
     parser.add_argument(
         "--false-alarms",
         type=float,
-        default=0.002,
-        metavar="SHARE",
-        help="of those patches that may raise an alarm (default: %(default)s)",
+        default=FALSE_ALARMS,
+        metavar="RATE",
+        help="to aim for, on each of those CCDs (default: %(default)s)",
     )
+    _batch.add_overwrite(parser)
     parser.add_argument("--device", help="cpu (the default), cuda or cuda:N")
     parser.add_argument("--threads", type=int, help="default: every usable CPU")
 
@@ -59,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
         Schedule(**{field.name: getattr(args, field.name) for field in fields(Schedule)}),
         calibration=args.calibration,
         false_alarms=args.false_alarms,
+        overwrite=args.overwrite,
         device=args.device,
         threads=args.threads,
         report=lambda line: tqdm.write(line, file=sys.stderr),

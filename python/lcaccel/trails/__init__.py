@@ -1,7 +1,7 @@
-"""Sub-second bursts in star-trail images, after Thomas & Kahn (2018).
+"""Sub-second bursts and dips in star-trail images, after Thomas & Kahn (2018).
 
-`detect` and `extract` need the `torch` extra, and are imported on first use so that the simulator
-works without it.
+`detect`, `extract` and `measure_tracks` need the `torch` extra, and are imported on first use so
+that the simulator works without it.
 """
 
 import importlib
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from lcaccel.errors import require
 
 if TYPE_CHECKING:
-    from lcaccel.trails.detection import detect
-    from lcaccel.trails.photometry import extract
+    from lcaccel.trails.detection import detect, measure_tracks
+    from lcaccel.trails.extraction import extract
 
-__all__ = ["detect", "extract"]
+__all__ = ["detect", "extract", "measure_tracks"]
 
-_MODULES = {"detect": "detection", "extract": "photometry"}
+_MODULES = {"detect": "detection", "extract": "extraction", "measure_tracks": "detection"}
 
 
 def require_torch() -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -12,12 +12,14 @@ from lcaccel.trails.frame import Floats, Image, NoTrailsError
 from lcaccel.trails.images import Exposure
 from lcaccel.trails.model import Model
 from lcaccel.trails.search import check_threshold, search
+from lcaccel.trails.seeds import TEST
 from lcaccel.trails.simulate import Burst, Scene, random_burst, rubin_scene, simulate
+from lcaccel.trails.survey import Known, check_limits, survey
+from lcaccel.trails.tables import event_rows
 
-# The first word of every seed, which keeps the sets' backgrounds apart.
-TRAINING, DEVELOPMENT, CALIBRATION, TEST = 1, 2, 3, 4
+CCD = (4000, 4072)
 
-Row = dict[str, float]
+Row = dict[str, Any]
 Renderer = Callable[[Scene, np.random.Generator], Image]
 Finder = Callable[[Image, Scene], list[Row]]
 
@@ -48,15 +50,18 @@ CASES = (
 )
 
 
-def finder(model: Model, threshold: float = 0.5) -> Finder:
+def finder(model: Model, threshold: float = 0.5, threads: int = 1) -> Finder:
     """Return the search as a function. It is given the pixels, and nothing of the scene."""
     check_threshold(threshold)
 
     def find(pixels: Image, scene: Scene) -> list[Row]:
         try:
-            return [found.row for found in search(Exposure(pixels=pixels), model, threshold)]
+            frame, track = survey(pixels, Known(), threads)
+            check_limits(frame, track)
         except NoTrailsError:
             return []
+        findings, _ = search(frame, track, model, threshold, threads)
+        return event_rows(frame, track, Exposure(pixels=pixels), findings)
 
     return find
 
@@ -82,8 +87,9 @@ def patches(
 
 
 def match(rows: list[Row], scene: Scene, burst: Burst) -> Row | None:
-    """Return the first detection within 5 pixels plus half the burst's length."""
+    """Return the first detection of its kind within 5 pixels plus half the burst's length."""
     reach = 5 + burst.duration * scene.speed / 2
+    rows = [row for row in rows if row["kind"] == ("dip" if burst.delta_mag > 0 else "burst")]
     return next((r for r in rows if math.hypot(r["x"] - burst.x, r["y"] - burst.y) <= reach), None)
 
 
@@ -110,6 +116,16 @@ def alarms(find: Finder, count: int, seed: tuple[int, ...], render: Renderer = _
     """Return the highest probability in each of `count` burst-free patches, or 0."""
     trials = patches(None, count, seed, render)
     return np.array([max((r["probability"] for r in find(*t)), default=0.0) for t in trials])
+
+
+def ccd_alarms(find: Finder, count: int, seed: tuple[int, ...]) -> Floats:
+    """Return the probability of every row on `count` event-free Rubin CCDs."""
+    found = []
+    for index in tqdm(range(count), desc="CCDs", disable=None, leave=False):
+        rng = np.random.default_rng((*seed, index, *CCD))
+        scene = rubin_scene(rng, shape=CCD)
+        found += [row["probability"] for row in find(_render(scene, rng), scene)]
+    return np.array(found)
 
 
 def summary(

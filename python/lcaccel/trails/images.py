@@ -1,89 +1,128 @@
-"""Images in: arrays and FITS files, with what their headers say of the drift."""
+"""Images in: arrays, FITS files and pictures, with what is known of their exposure."""
 
 import contextlib
 import itertools
 import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from astropy.io import fits
 from numpy.typing import NDArray
 
-from lcaccel.errors import InputError
+from lcaccel.checks import one_of, positive
+from lcaccel.errors import InputError, require
+from lcaccel.finding import find_files
 from lcaccel.paths import StrPath
+from lcaccel.trails import headers, planes
+from lcaccel.trails.headers import DIRECTIONS
+from lcaccel.trails.survey import Known
 
 SUFFIXES = (".fits", ".fit", ".fts", ".fz")
+PICTURES = (".png", ".tif", ".tiff")
 MIN_SIDE = 64
 MAX_SIDE = 32_768
 MAX_PIXELS = 2**28
-DIRECTIONS = {"+x": 1, "-x": -1, "+y": 1j, "-y": -1j}
-# Planes that accompany a science image. A variance plane would show every burst again.
-_COMPANIONS = ("VAR", "IVAR", "ERR", "SIGMA", "UNCERT", "WEIGHT", "WHT", "MASK", "DQ", "BPM")
+_ACROSS = 0.1  # the cosine below which a direction names neither end of a trail
 
 
 @dataclass(frozen=True, kw_only=True)
-class Timing:
-    """The exposure in seconds, the drift in pixels a second, and where the stars drift to."""
+class Given:
+    """What the user knows.
+
+    That is the exposure in seconds, the drift in pixels a second, where the stars drift to, and the
+    trails' angle in degrees and their length and FWHM in pixels.
+    """
 
     seconds: float | None = None
     drift: float | None = None
     direction: str | None = None
+    angle: float | None = None
+    length: float | None = None
+    fwhm: float | None = None
 
     def __post_init__(self) -> None:
-        for name, value in (("exposure", self.seconds), ("drift", self.drift)):
-            if value is not None and not _is_positive(value):
-                raise InputError(
-                    f"{name} must be a positive number, not {value!r}"
-                    + "; the drift's sign goes in direction" * (name == "drift")
-                )
-        if self.direction is not None and self.direction not in DIRECTIONS:
-            raise InputError(
-                f"direction must be one of {', '.join(DIRECTIONS)}, not {self.direction!r}"
-            )
+        sizes = {"exposure": self.seconds, "drift": self.drift, "length": self.length}
+        for name, value in (sizes | {"fwhm": self.fwhm}).items():
+            if value is not None:
+                positive(value, name)
+        if self.direction is not None:
+            one_of(self.direction, "direction", DIRECTIONS)
+        if self.angle is not None and not (isinstance(self.angle, Real) and abs(self.angle) <= 360):
+            raise InputError(f"angle must be degrees from -360 to 360, not {self.angle!r}")
 
     @property
-    def length(self) -> float:
-        """A whole trail's length in pixels, or NaN."""
-        return (self.seconds or math.nan) * (self.drift or math.nan)
+    def known(self) -> Known:
+        """What this says of the track."""
+        return Known(
+            angle=math.nan if self.angle is None else math.radians(self.angle),
+            fwhm=self.fwhm or math.nan,
+            length=self.length or math.nan,
+            expected=(self.seconds or math.nan) * (self.drift or math.nan),
+        )
+
+    def speed(self, length: float) -> float:
+        """Return the drift in pixels a second along a trail of some length, or NaN."""
+        return self.drift or length / (self.seconds or math.nan)
 
     def sense(self, angle: float) -> float:
         """Return 1 if the stars drift along `angle`, -1 if against it, and NaN if unknown."""
         if self.direction is None:
             return math.nan
         along = (complex(math.cos(angle), -math.sin(angle)) * DIRECTIONS[self.direction]).real
-        if abs(along) < 0.1:
-            raise InputError(
-                f"the trails run at {math.degrees(angle):.0f} degrees, across the direction "
-                f"{self.direction}; name the other axis"
-            )
-        return math.copysign(1, along)
+        return math.copysign(1, along) if abs(along) >= _ACROSS else math.nan
+
+    def across(self, angle: float) -> str:
+        """Return the complaint that the direction names neither end of trails at an angle."""
+        return (
+            f"the trails run at {math.degrees(angle):.0f} degrees, across the direction "
+            f"{self.direction}; name the other axis"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exposure(Timing):
-    """One image. `extension` counts the file's HDUs from 0, and `header` is None for an array."""
+class Exposure(Given):
+    """One image. `extension` counts a file's HDUs or pages from 0.
+
+    `headers` are its own and the primary one, and none for an array or a picture.
+    """
 
     pixels: NDArray[Any]
     file: str = ""
     extension: int = 0
-    header: Any = None
+    headers: tuple[Any, ...] = ()
 
 
-def exposures(source: Any, given: Timing, extension: int | None = None) -> Iterator[Exposure]:
-    """Yield an array, or each science image of a FITS file. What is `given` overrides headers."""
+def find_images(paths: Iterable[StrPath]) -> list[str]:
+    """Return the files that paths, folders and globs stand for.
+
+    A folder gives its FITS files. Pictures beside those are previews, so it gives pictures only if
+    it has no others.
+    """
+    found: list[str] = []
+    for path in paths:
+        files = find_files(path, SUFFIXES + PICTURES)
+        others = [file for file in files if not file.lower().endswith(PICTURES)]
+        found += others if others and os.path.isdir(os.path.expanduser(path)) else files
+    return find_files(found, SUFFIXES + PICTURES)
+
+
+def exposures(source: Any, given: Given, extension: int | None = None) -> Iterator[Exposure]:
+    """Yield an array, or each science image of a file. What is `given` overrides headers."""
     known = {name: value for name, value in vars(given).items() if value is not None}
     if isinstance(source, str | os.PathLike):
-        return (replace(exposure, **known) for exposure in _read(source, extension))
+        read = _read_picture if os.fspath(source).lower().endswith(PICTURES) else _read
+        return (replace(exposure, **known) for exposure in read(source, extension))
     return iter([Exposure(pixels=_as_image(source), **known)])
 
 
-def one_exposure(source: Any, extension: int | None, given: Timing | None = None) -> Exposure:
+def one_exposure(source: Any, extension: int | None, given: Given | None = None) -> Exposure:
     """Return an array, a file's only image, or the one in `extension`."""
-    first, *others = itertools.islice(exposures(source, given or Timing(), extension), 2)
+    first, *others = itertools.islice(exposures(source, given or Given(), extension), 2)
     if others:
         raise InputError(f"{first.file} holds several images; choose one with extension=")
     return first
@@ -94,7 +133,7 @@ def _as_image(image: Any) -> NDArray[Any]:
     pixels = np.asarray(image.data if isinstance(image, np.ma.MaskedArray) else image)
     if pixels.dtype.kind not in "fiu":
         raise InputError(
-            f"an image must be an array of real numbers or the path of a FITS file, not "
+            f"an image must be an array of real numbers or the path of a file, not "
             f"{type(image).__name__} of {pixels.dtype}"
         )
     shape = _plane(pixels.shape, "the image")
@@ -124,9 +163,9 @@ def _read(path: StrPath, extension: int | None) -> Iterator[Exposure]:
         # An open file, because astropy would download a name that looks like a URL.
         file = stack.enter_context(open(path, "rb"))
         with _as_input_error(name):
-            hdus = stack.enter_context(fits.open(file, memmap=False, lazy_load_hdus=False))
+            hdus = stack.enter_context(fits.open(file, lazy_load_hdus=False))
             images = [i for i, hdu in enumerate(hdus) if hdu.is_image and len(hdu.shape) >= 2]
-            science = [i for i in images if not hdus[i].name.upper().startswith(_COMPANIONS)]
+            science = [i for i in images if not planes.is_companion(hdus[i])]
         if extension is not None and extension not in images:
             raise InputError(f"{name} has no image in extension {extension}; it has {images}")
         if not images:
@@ -144,36 +183,52 @@ def _read(path: StrPath, extension: int | None) -> Iterator[Exposure]:
                     # astropy applies BLANK to signed integers only.
                     blank = header["BLANK"] + header.get("BZERO", 0)
                     pixels = np.where(pixels == blank, np.float32(np.nan), pixels)
-                timing = _timing([header, hdus[0].header])
-            yield Exposure(pixels=pixels, file=name, extension=index, header=header, **timing)
+                if (bad := planes.bad_pixels(hdus, index, images, name)) is not None:
+                    pixels = np.where(bad.reshape(shape), np.float32(np.nan), pixels)
+                both = header, hdus[0].header
+                timing = headers.timing(both)
+            yield Exposure(pixels=pixels, file=name, extension=index, headers=both, **timing)
 
 
-def _timing(headers: list[Any]) -> dict[str, Any]:
-    def values(*keys: str) -> Iterator[Any]:
-        return (header.get(key) for header in headers for key in keys)
-
-    return {
-        "seconds": next(filter(_is_positive, values("EXPTIME", "EXPOSURE")), None),
-        "drift": next(filter(_is_positive, values("TRAILSPD")), None),
-        "direction": next(filter(DIRECTIONS.__contains__, values("TRAILDIR")), None),
-    }
-
-
-def _is_positive(value: Any) -> bool:
-    number = isinstance(value, int | float | np.integer | np.floating) and value is not True
-    return bool(number and 0 < value < math.inf)
+def _read_picture(path: StrPath, extension: int | None) -> Iterator[Exposure]:
+    """Yield each page of a PNG or TIFF file as the sum of its colours. Row 0 is the top one."""
+    name, pillow = os.fspath(path), require("PIL.Image", extra="torch")
+    with open(path, "rb") as file:
+        with _as_input_error(name, "PNG or TIFF"):
+            picture = pillow.open(file, formats=("PNG", "TIFF"))
+            sizes = []
+            for page in range(getattr(picture, "n_frames", 1)):
+                picture.seek(page)
+                sizes.append(picture.size)
+        if extension is not None and extension not in range(len(sizes)):
+            raise InputError(f"{name} has no page {extension}; it has {len(sizes)}")
+        # Smaller pages are thumbnails.
+        whole = [page for page, size in enumerate(sizes) if size == max(sizes)]
+        for page in whole if extension is None else [extension]:
+            _plane(sizes[page][::-1], f"{name}[{page}]")
+            with _as_input_error(name, "PNG or TIFF"):
+                picture.seek(page)
+                grey = len(picture.getbands()) == 1 and picture.mode not in ("P", "1")
+                pixels = np.asarray(picture if grey else picture.convert("RGBA"))
+            if not grey:
+                light = sum(pixels[..., colour].astype(np.float32) for colour in range(3))
+                pixels = np.where(pixels[..., 3] > 0, light, np.float32(np.nan))
+            yield Exposure(pixels=pixels, file=name, extension=page)
 
 
 @contextlib.contextmanager
-def _as_input_error(name: str) -> Iterator[None]:
+def _as_input_error(name: str, kind: str = "FITS") -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", fits.verify.VerifyWarning)
+            warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Ours is checked.
             # astropy only warns of these, and then passes over the rest of the file.
             warnings.filterwarnings("error", "File may have been truncated|Error validating header")
             yield
-    except Exception as error:  # astropy and the decompressors raise a dozen kinds.
+    except InputError:
+        raise
+    except Exception as error:  # astropy, Pillow and the decompressors raise a dozen kinds.
         cause = str(error).split(". ")[0].splitlines()[0] if str(error) else type(error).__name__
         raise InputError(
-            f"{name} is damaged, or is not a FITS file ({cause}); copy or download it again"
+            f"{name} is damaged, or is not a {kind} file ({cause}); copy or download it again"
         ) from error

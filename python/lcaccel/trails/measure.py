@@ -1,4 +1,4 @@
-"""A burst's place, length and flux, from a top hat fitted to the pixels, and its host trail."""
+"""An event's edges, flux and significance, from a top hat fitted to the flux along its trail."""
 
 import math
 from typing import NamedTuple
@@ -6,155 +6,278 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from lcaccel.trails.frame import Floats, Frame, Image, cut_strips
+from lcaccel.trails.frame import (
+    FWHM_OF_SIGMA,
+    Floats,
+    Frame,
+    Image,
+    Mask,
+    Places,
+    quantile,
+    scatter,
+)
+from lcaccel.trails.stars import Star
+from lcaccel.trails.strips import APERTURE, arcs, centred, cross_section, cut, profile, rows_within
+from lcaccel.trails.tracing import centroids
+from lcaccel.trails.track import BOXES, Track
 
-APERTURE = 1.6  # half the width of the photometric aperture, in FWHM
-_STRIP = 385
-_MIN_STRENGTH = 5.0  # in units of the sky's noise
+_LEAST_EXCESS = 0.05  # of a pixel's noise, in the networks' prediction
+_HALF_HEIGHT = 0.4  # of the predicted peak, where its edges are taken to be
+_CLEAR = 1.3  # FWHM past an edge, where the trail is steady again
+_FLANK = 14.0  # FWHM; a flank is this or 1.5 events long, but at most a third of a trail
+_FEWEST = 4  # pixels in a flank
+_GRID = 21  # places tried for each edge, in each of two passes
+_SHORTEST = 0.3  # pixels; a shorter top hat has the same blurred shape
+_WANDER = 2.0  # FWHM by which the atmosphere moves an edge, for each unit of flicker
 
 
-class Bump(NamedTuple):
-    """In the frame's pixels and noise. `host`, `before` and `after` are fluxes in a pixel's length.
+class Guess(NamedTuple):
+    """Where an event roughly is. `sign` is 1 for a burst and -1 for a dip."""
 
-    `before` and `after` are the levels at the two sides, and `height` the top hat's above the
-    higher one, all as `profile` measures them. `strength` is the S/N against the sky alone, and
-    `significance` that against the trail's own scatter.
-    """
-
-    x: float
-    y: float
+    place: complex
     angle: float
     length: float
+    sign: float
+
+
+class Event(NamedTuple):
+    """A fitted top hat, in the frame's pixels and noise.
+
+    `flux` is the light gained, negative in a dip. `height` is the greatest change, and `before` and
+    `after` the trail's levels at the two sides, as fluxes in a pixel's length. `errors` are those
+    of the first edge, the last, the middle and the length. `fill` is the light within a FWHM of the
+    ridge, over what the fitted PSF puts there.
+    """
+
+    place: complex
+    angle: float
+    length: float
+    sign: float
     flux: float
-    significance: float
-    host: float
-    has_host: bool
     height: float
     before: float
     after: float
-    strength: float
+    significance: float
+    fill: float
+    errors: tuple[float, float, float, float]
+
+    @property
+    def guess(self) -> Guess:
+        """This fit as the start of another."""
+        return Guess(self.place, self.angle, self.length, self.sign)
+
+    def edge(self, side: int) -> complex:
+        """Return the first edge for -1, and the last for 1."""
+        return complex(self.place + side * self.length / 2 * np.exp(1j * self.angle))
 
 
-def locate(excess: Image, x: float, y: float, angle: float) -> tuple[float, float, float] | None:
-    """Return x, y and length of the predicted excess in the middle of a strip, if there is any."""
+def predicted(excess: Image, proposed: Guess) -> Guess:
+    """Return the run of predicted excess in the middle of a strip, or else what was proposed."""
     row, column = (n // 2 for n in excess.shape)
     along = excess[row - 2 : row + 2].sum(axis=0)
     peak = column - 2 + int(along[column - 2 : column + 2].argmax())
-    if along[peak] < 0.05:
-        return None
+    if along[peak] < _LEAST_EXCESS:
+        return proposed
     for _ in range(2):  # The middle may lie on a slope, far below the top.
-        runs, _count = ndimage.label(along > 0.4 * along[peak])
+        runs, _count = ndimage.label(along > _HALF_HEIGHT * along[peak])
         run = np.flatnonzero(runs == runs[peak])
         peak = run[along[run].argmax()]
     section = excess[row - 3 : row + 3, run].sum(axis=1) ** 2
-    offset = 2 * complex(run.mean() - column + 0.5, np.average(np.arange(6) - 2.5, weights=section))
-    offset *= complex(math.cos(angle), math.sin(angle))
-    return x + offset.real, y + offset.imag, 2.0 * len(run)
+    offset = 2 * complex(run.mean() - column + 0.5, np.average(centred(6), weights=section))
+    place = proposed.place + offset * np.exp(1j * proposed.angle)
+    return proposed._replace(place=complex(place), length=2.0 * len(run))
 
 
-def profile(strip: Image, fwhm: float) -> tuple[Floats, float]:
-    """Return the flux in each column of a strip centred on a trail, and its sky noise."""
-    shape = _cross_section(len(strip), fwhm)
-    return shape @ strip / (shape @ shape), float(1 / math.sqrt(shape @ shape))
+def reach_of_fit(track: Track, length: float) -> float:
+    """Return how far beyond an event's edges its flanks end."""
+    flank = np.fmin(max(_FLANK * track.fwhm, 1.5 * length), track.length / 3)
+    return float(max(flank, _FEWEST + 1) + _CLEAR * track.fwhm)
 
 
-def fit_bump(
-    frame: Frame, fwhm: float, angle: float, bend: float, x: float, y: float, length: float
-) -> Bump | None:
-    """Fit a top hat, blurred by the PSF, near a first guess.
+def fit_event(frame: Frame, track: Track, guess: Guess, host: Star | None = None) -> Event | None:
+    """Fit a top hat, blurred by the PSF, near a guess. Return None if it is masked.
 
-    Return None if masks leave too little, or if the pixels do not bear out the networks.
+    The steady level is that of the flanks. With the `host` known, the strip keeps to its path, and
+    its ends and the transparency are taken out first. The significance is the top hat's height a,
+    over the error that the sky's noise s and the flicker m on a trail of flux f give it:
+
+        var(a) = s^2 (1 / n + (l / n)^2 / flank pixels) + (m f sqrt(l^2 + 6^2) / l)^2
+
+    for a length l and a blurred hat whose squares sum to n.
     """
-    bump = _fit(frame, fwhm, angle, bend, x, y, length)
-    if (bump is None or bump.strength < 12) and 2 * fwhm < length < 60:
-        # The guess may be one piece of a long, faint burst.
-        longer = _fit(frame, fwhm, angle, bend, x, y, 3 * length)
-        level = longer and abs(longer.before - longer.after) < 0.5 * longer.height
-        if longer and level and longer.strength > (bump.strength if bump else 0):
-            return longer
-    return bump
+    fwhm, sign = track.fwhm, guess.sign
+    flank = reach_of_fit(track, guess.length) - _CLEAR * fwhm
+    along = centred(2 * math.ceil(guess.length + (_CLEAR + 1) * fwhm + flank) + 1)
+    course, shape = _course(track, guess, host, along)
+    normal, rows = 1j * np.exp(1j * guess.angle), rows_within(APERTURE, fwhm)
+    beyond = np.abs(along) - guess.length / 2
+    shift = _shift(cut(frame.pixels, course, guess.angle, rows), beyond, sign, fwhm)
+    strip = cut(frame.pixels, course + shift * normal, guess.angle, rows)
+    if abs(shift) > fwhm / 4:  # A centroid that far off falls short.
+        shift += _shift(strip, beyond, sign, fwhm)
+        strip = cut(frame.pixels, course + shift * normal, guess.angle, rows)
+    fluxes, sky = profile(strip, fwhm)
+    known = np.isfinite(fluxes)
+    expected = np.zeros_like(along)
+    if host is not None:  # What is not steady about it would be there without the event.
+        lit = (shape > 0.5) & (beyond > 0)
+        expected = np.nan_to_num(quantile(fluxes[lit] / shape[lit])) * (shape - 1)
+    fluxes = fluxes - expected
 
-
-def _fit(
-    frame: Frame, fwhm: float, angle: float, bend: float, x: float, y: float, length: float
-) -> Bump | None:
-    reach = math.ceil(2.2 * fwhm)
-    strip = cut_strips(frame.pixels, x, y, angle, bend, shape=(2 * reach + 1, _STRIP))[0].numpy()
-    core = strip[np.abs(np.arange(-reach, reach + 1)) <= APERTURE * fwhm]
-    level, noise = profile(core, fwhm)
-    place = np.arange(_STRIP) - _STRIP // 2
-    known = np.isfinite(level)
-    start, end = -length / 2, length / 2
-    for spread in (max(0.3 * length, 1.2 * fwhm), max(0.06 * length, 0.25 * fwhm)):
-        beyond = np.maximum(start - place, place - end) - APERTURE * fwhm
-        flank = known & (beyond > 0) & (beyond < max(end - start, 10 * fwhm))
-        fitted = known & (beyond < spread)
-        if flank.sum() < 4 or fitted.sum() < 4:
+    start, end = -guess.length / 2, guess.length / 2
+    # A dip must not be stretched over a short end of its trail, into the sky beyond.
+    share = 0.5 if sign > 0 else 0.2
+    for reach in (max(share * guess.length, 1.2 * fwhm), max(0.06 * guess.length, 0.5 * fwhm)):
+        beyond = np.maximum(start - along, along - end) - _CLEAR * fwhm
+        flanks = _flanks(fluxes, along, beyond, flank, sign, sky * track.grain)
+        if flanks is None:
             return None
-        sides = [side for side in (flank & (place < 0), flank & (place > 0)) if side.any()]
-        before, after = _median(level[sides[0]]), _median(level[sides[-1]])
-        # Where a trail ends in one flank, the burst lies on the brighter one, if it tops that.
-        if abs(before - after) > 0.2 * max(before, after) + 8 * noise / math.sqrt(flank.sum()):
-            top = _median(level[known & (beyond <= max(-fwhm, beyond[known].min()))])
-            lower, higher = sides[::-1] if before > after else sides
-            flank = higher if top > max(before, after) + noise else lower
-        rise = level - _median(level[flank])
-        start, end, hat = _best_edges(place[fitted], rise[fitted], start, end, spread, fwhm)
-
-    strength = float(hat @ rise[fitted] / math.sqrt(hat @ hat))
-    # The flanks' own scatter holds the host's photon noise and the atmosphere's modulation.
-    scatter = max(noise, 1.48 * _median(np.abs(rise[flank])))
-    summed = np.interp(place, place[known], core.sum(axis=0)[known])
-    inside = np.maximum(start - place, place - end) <= APERTURE * fwhm
-    flux = float(np.sum(summed[inside] - _median(summed[flank])))
-    if strength < _MIN_STRENGTH * noise or flux <= 0:
+        chosen, base, before, after = flanks
+        noise = max(sky * track.grain, _white_noise(fluxes[chosen]))
+        change = np.where(known, sign * (fluxes - base), 0)
+        hat = _best_hat(change, along, (start, end), reach, track, noise, base, sign)
+        start, end = hat.start, hat.end
+    inside = np.maximum(start - along, along - end) <= APERTURE * fwhm
+    if hat.height <= 0 or known[inside].mean() < 0.5:
         return None
-    host, host_noise = _host(strip[:, known & (beyond > 0) & (beyond < 120)], fwhm)
-    middle = (start + end) / 2
-    return Bump(
-        x=x + middle * math.cos(angle),
-        y=y + middle * math.sin(angle),
-        angle=angle,
-        length=end - start,
-        flux=flux,
-        significance=strength / scatter,
-        host=host,
-        has_host=host > 3 * host_noise,
-        height=strength / math.sqrt(hat @ hat) * float(hat.max()),
+
+    # Beside a bright ridge the flicker is that ridge's, whatever the level under the event.
+    ridge = strip[np.abs(centred(rows)) <= fwhm][:, chosen].mean(axis=1).max()
+    length, host_flux = end - start, max(base, ridge / cross_section(0.0, fwhm) - 3 * noise, 0)
+    variance = noise**2 * (1 / hat.norm + (length / hat.norm) ** 2 / chosen.sum())
+    variance += (track.flicker_at(length) * host_flux * math.hypot(length, BOXES[0]) / length) ** 2
+    summed = np.interp(along, along[known], (strip.sum(axis=0) - expected)[known])
+    flux = float(np.sum(summed[inside] - _level(summed[chosen])))
+    within = np.maximum(start - along, along - end) <= fwhm / 3
+    middle = complex(np.interp((start + end) / 2, along, course)) + shift * normal
+    peak = hat.height * math.erf(length * FWHM_OF_SIGMA / fwhm / math.sqrt(8))
+    wander = _WANDER * track.flicker[0] * fwhm
+    first, last, centre, whole = (math.hypot(error, wander) for error in hat.errors)
+    return Event(
+        place=complex(middle),
+        angle=guess.angle,
+        length=length,
+        sign=sign,
+        # Noise or a neighbour's wander can outweigh a weak event in the wide aperture.
+        flux=flux if sign * flux > hat.height * length / 2 else sign * hat.height * length,
+        height=sign * peak,
         before=before,
         after=after,
-        strength=strength / noise,
+        significance=hat.height / math.sqrt(variance),
+        fill=_fill(strip[np.abs(centred(rows)) <= fwhm], within & known, chosen, fwhm),
+        errors=(first, last, centre, whole),
     )
 
 
-def _median(values: Floats) -> float:
-    ordered = np.sort(values)  # Several times quicker than np.median on so few.
-    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+class _Hat(NamedTuple):
+    start: float
+    end: float
+    height: float
+    norm: float
+    errors: list[float]
 
 
-def _cross_section(rows: int, fwhm: float) -> Floats:
-    """Return a trail's cross-section, with a sum of 1 and the wings of ordinary seeing."""
-    shape = (1 + (np.arange(rows) - (rows - 1) / 2) ** 2 * (1.04 / fwhm**2)) ** -3
-    return np.asarray(shape / (1.155 * fwhm))
+def _course(track: Track, guess: Guess, host: Star | None, along: Floats) -> tuple[Places, Floats]:
+    """Return the strip's course, and the share of its steady flux that the host has along it."""
+    if host is None:
+        return arcs(guess.place, guess.angle, track.curvature, along), np.ones_like(along)
+    length = track.length_at(host.middle)
+    phase = host.phase + along / length
+    course = track.path(host.middle, phase) + (guess.place - track.path(host.middle, host.phase))
+    return course, track.light_at(phase)
 
 
-def _best_edges(
-    place: Floats, rise: Floats, start: float, end: float, spread: float, fwhm: float
-) -> tuple[float, float, Floats]:
-    shifts = np.linspace(-spread, spread, 11)
-    starts, ends = start + shifts, end + shifts + 0.05
-    up, down = (special.ndtr((place - e[:, None]) * (2.355 / fwhm)) for e in (starts, ends))
-    hats = up[:, None] - down
-    match = hats @ rise / np.sqrt(np.sum(hats**2, axis=2) + 1e-12)
-    match[starts[:, None] >= ends] = -np.inf
-    first, last = np.unravel_index(match.argmax(), match.shape)
-    return float(starts[first]), float(ends[last]), hats[first, last] + 1e-9
+def _shift(strip: Image, beyond: Floats, sign: float, fwhm: float) -> float:
+    """Return how far across a strip the changed light lies from its middle."""
+    inside, flanks = strip[:, beyond < fwhm / 3], strip[:, beyond > _CLEAR * fwhm]
+    inside = inside[:, np.isfinite(inside).all(axis=0)]
+    if not inside.size:
+        return 0.0
+    change = inside.mean(axis=1) - np.nan_to_num(quantile(flanks))
+    return float(centroids(sign * change, fwhm)[1])
 
 
-def _host(flanks: Image, fwhm: float) -> tuple[float, float]:
-    """Return the steady trail's flux in a pixel's length above its darker side, and the error."""
-    section = np.nan_to_num(flanks).mean(axis=1)
-    edge = math.ceil(0.8 * fwhm)
-    sky = min(section[:edge].mean(), section[-edge:].mean())
-    flux, noise = profile(section[:, None] - sky, fwhm)
-    return float(flux[0]), 1.6 * noise / math.sqrt(flanks.shape[1])
+def _fill(core: Image, within: Mask, flanks: Mask, fwhm: float) -> float:
+    """Return the changed light in some rows, over what a PSF that is fitted to it puts there."""
+    change = core[:, within].sum(axis=1) - core[:, flanks].mean(axis=1) * within.sum()
+    fitted = profile(change[:, None], fwhm)[0][0] * cross_section(centred(len(core)), fwhm).sum()
+    return float(change.sum() / fitted) if fitted else 0.0
+
+
+def _level(values: Floats) -> float:
+    """Return the mean, with what is over three times the median deviation drawn in to that."""
+    middle = quantile(values)
+    limit = 3 * quantile(np.abs(values - middle))
+    return float(np.minimum(np.maximum(values, middle - limit), middle + limit).sum() / len(values))
+
+
+def _flanks(
+    fluxes: Floats, along: Floats, beyond: Floats, length: float, sign: float, noise: float
+) -> tuple[Mask, float, float, float] | None:
+    """Return the pixels that give the steady level, that level, and the level at each side."""
+    known = np.isfinite(fluxes)
+    both = known & (beyond > 0) & (beyond < length)
+    sides = [side for side in (both & (along < 0), both & (along > 0)) if side.sum() >= 2]
+    if both.sum() < _FEWEST or not sides:
+        return None
+    before, after = _level(fluxes[sides[0]]), _level(fluxes[sides[-1]])
+    high = max(before, after)
+    if abs(before - after) < 0.2 * high + 6 * noise / math.sqrt(both.sum()):
+        share = sides[0].sum() / (sides[0].sum() + sides[-1].sum())
+        return both, share * before + (1 - share) * after, before, after
+    # A trail ends in one flank. The event lies on the brighter, unless a burst is fainter than it.
+    lower, higher = sides[::-1] if before > after else sides
+    if sign > 0 and not fluxes[known & (beyond <= 0)].max(initial=-np.inf) > high + noise:
+        return lower, min(before, after), before, after
+    return higher, high, before, after
+
+
+def _white_noise(fluxes: Floats) -> float:
+    """Return a flank's noise from its second differences, which a smooth variation leaves alone."""
+    return float(scatter(fluxes[2:] + fluxes[:-2] - 2 * fluxes[1:-1])) / math.sqrt(6)
+
+
+def _best_hat(
+    change: Floats,
+    along: Floats,
+    edges: tuple[float, float],
+    reach: float,
+    track: Track,
+    noise: float,
+    base: float,
+    sign: float,
+) -> _Hat:
+    """Return the likeliest top hat with edges within `reach` of some, and their posterior's widths.
+
+    A hat's match to the data is the difference of their blurred running sum at its edges. With
+    x = l / (2 sigma), its squares sum to n = l erf(x) - 2 sigma (1 - exp(-x^2)) / sqrt(pi).
+    """
+    sigma = track.fwhm / FWHM_OF_SIGMA
+    starts, ends = (edge + np.linspace(-reach, reach, _GRID) for edge in edges)
+    near = (along > starts[0] - 3 * sigma) & (along < ends[-1] + 3 * sigma)
+    up, down = (
+        special.ndtr((along[near] - e[:, None]) / sigma) @ change[near] for e in (starts, ends)
+    )
+    match, length = up[:, None] - down, ends - starts[:, None]
+    x = np.maximum(length, _SHORTEST) / (2 * sigma)
+    norm = 2 * sigma * (x * special.erf(x) + np.expm1(-(x**2)) / math.sqrt(math.pi))
+    # A dip can take no more than the whole trail, give or take the flicker.
+    most = (1 + track.flicker[0]) * base + noise / 4 if sign < 0 else np.inf
+    height = np.clip(match / norm, 0, max(most, 0))
+    gain = np.where(length >= _SHORTEST, height * match - height**2 * norm / 2, -np.inf)
+    first, last = np.unravel_index(gain.argmax(), gain.shape)
+    # The flicker of a 6-pixel box is that of white noise of twice the size in each pixel.
+    lit = max(base + sign * height[first, last] * min(x[first, last], 1) / 2, 0)
+    weight = np.exp((gain - gain.max()) / (noise**2 + (2 * track.flicker[0] * lit) ** 2))
+    weight /= weight.sum()
+    early, late = starts - starts[first], ends - ends[last]
+    one, other, both = (
+        weight.sum(axis=1) @ early**2,
+        weight.sum(axis=0) @ late**2,
+        early @ weight @ late,
+    )
+    errors = np.sqrt(
+        np.abs([one, other, (one + other + 2 * both) / 4, one + other - 2 * both])
+    ).tolist()
+    best = first, last
+    return _Hat(float(starts[first]), float(ends[last]), float(height[best]), norm[best], errors)

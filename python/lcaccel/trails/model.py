@@ -8,19 +8,27 @@ import json
 import os
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
 
 from lcaccel.errors import InputError
 from lcaccel.paths import StrPath, atomic_path
-from lcaccel.threads import thread_count
+from lcaccel.threads import torch_threads
+from lcaccel.trails.features import as_bursts, conditions_of
+from lcaccel.trails.frame import Floats, Image
+from lcaccel.trails.track import Track
 
-FORMAT = 1
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+# Networks of format 1 take (strips, FWHM) and know only bursts. Those of 2 take conditions.
+FORMAT = 2
+MARK = "extra/lcaccel.json"  # what every model file has
 MAX_MODEL_BYTES = 256 * 2**20
 _MAX_STRIP = 1024
 _DESCRIPTION = "lcaccel.json"
@@ -42,19 +50,38 @@ class Model:
     offset: float
     network: Any
     device: torch.device
+    format: int = FORMAT
 
     @property
     def batch(self) -> int:
         """How many strips to judge at once."""
         return max(1, _BATCH_PIXELS[self.device.type] // (self.shape[0] * self.shape[1]))
 
-    def __call__(self, strips: Tensor, fwhm: float) -> tuple[Tensor, Tensor]:
-        """Return each strip's excess, binned 2x2 and in units of the noise, and its log-odds."""
-        widths = torch.full((len(strips),), fwhm, device=self.device)
+    def __call__(self, strips: Image, track: Track, signs: Floats) -> tuple[Image, Floats]:
+        """Return the light that each strip gains or loses, binned 2x2, and its log-odds."""
+        pixels = torch.from_numpy(strips).to(self.device)
+        conditions = conditions_of(track, signs).to(self.device)
+        if self.format == 1:
+            pixels, conditions = as_bursts(pixels, conditions), conditions[:, 0]
         # The optimising executor spends longer on each new batch size than it saves.
         with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-            excess, odds = self.network(strips.to(self.device), widths)
-        return excess.cpu().clamp(0, 20).expm1(), odds.cpu() - self.offset
+            excess, odds = self.network(pixels, conditions)
+        return excess.cpu().clamp(0, 20).expm1().numpy(), odds.cpu().double().numpy() - self.offset
+
+    def each(self, work: Callable[[_In], _Out], items: Iterable[_In], threads: int) -> list[_Out]:
+        """Do work that calls the networks on every item, in threads that live for this call.
+
+        torch itself is kept to one thread: its own pool does not survive `fork`, and a child that
+        used it would wait for ever.
+        """
+        items = list(items)
+        with torch_threads(1):
+            if min(threads, len(items)) <= 1:
+                return list(map(work, items))
+            with ThreadPoolExecutor(
+                threads, initializer=torch.set_num_threads, initargs=(1,)
+            ) as pool:
+                return list(pool.map(work, items))
 
 
 def choose_device(device: str | None) -> torch.device:
@@ -68,17 +95,6 @@ def choose_device(device: str | None) -> torch.device:
             "devices; use 'cpu', or install a CUDA build of torch on a machine with a GPU"
         )
     return torch.device(device or "cpu")
-
-
-@contextlib.contextmanager
-def torch_threads(threads: int | None) -> Iterator[int]:
-    """Give torch this many threads for the block."""
-    before, count = torch.get_num_threads(), thread_count(threads)
-    torch.set_num_threads(count)
-    try:
-        yield count
-    finally:
-        torch.set_num_threads(before)
 
 
 def save_model(path: StrPath, network: Any, *, offset: float, recipe: Mapping[str, Any]) -> None:
@@ -122,10 +138,10 @@ def _load(path: Path, version: tuple[int, int], name: str, device: torch.device)
             description = json.loads(archive.read(entry))
             if damaged := archive.testzip():
                 raise ValueError(f"{damaged} fails its checksum")
-        if description["format"] != FORMAT:
+        if description["format"] not in range(1, FORMAT + 1):
             raise InputError(
                 f"{path} has model format {description['format']}, and this version of lcaccel "
-                f"reads format {FORMAT}; upgrade lcaccel, or train the model again"
+                f"reads up to {FORMAT}; upgrade lcaccel, or train the model again"
             )
         rows, columns = map(int, description["shape"])
         if not 16 <= rows <= columns <= _MAX_STRIP:
@@ -141,7 +157,7 @@ def _load(path: Path, version: tuple[int, int], name: str, device: torch.device)
             "make one with `lcaccel train trails`"
         ) from error
     digest = hashlib.sha256(content).hexdigest()[:16]
-    return Model(name, digest, (rows, columns), offset, network, device)
+    return Model(name, digest, (rows, columns), offset, network, device, description["format"])
 
 
 def _check_size(path: StrPath, size: int) -> None:

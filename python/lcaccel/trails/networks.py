@@ -1,7 +1,8 @@
 """The paper's two stages: a U-Net that predicts the excess flux, and a classifier on its output.
 
-Both presets take strips in units of the sky's noise, with trails along the rows and NaN where
-nothing is known, and return the excess at half resolution and the log-odds of a burst.
+Both presets take strips and their conditions, as `features` describes them. They return
+ln(1 + the light gained by a burst, or lost in a dip) at half resolution, and the log-odds.
+`inputs` has no weights, and `judge` is the rest, which training may run in half precision.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lcaccel.errors import InputError
+from lcaccel.checks import one_of
+from lcaccel.trails.features import BoxScores, StripMaps, as_bursts
 
 PRESETS = ("slim", "thomas18")
 
@@ -76,9 +78,15 @@ class Thomas18(nn.Module):
             nn.Conv2d(16, 2, 1),
         )
 
-    def forward(self, strips: Tensor, fwhm: Tensor) -> tuple[Tensor, Tensor]:
-        patch = functional.avg_pool2d(strips.nan_to_num()[:, None], 2).clamp(min=0).log1p()
-        excess = self.core(patch)
+    def forward(self, strips: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+        return self.judge(self.inputs(strips, conditions))
+
+    def inputs(self, strips: Tensor, conditions: Tensor) -> list[Tensor]:
+        patch = as_bursts(strips, conditions).nan_to_num()
+        return [functional.avg_pool2d(patch[:, None], 2).clamp(min=0).log1p()]
+
+    def judge(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+        excess = self.core(inputs[0])
         classes = self.classifier(excess).flatten(1)
         return excess[:, 0].float(), (classes[:, 1] - classes[:, 0]).float()
 
@@ -87,40 +95,49 @@ class Slim(nn.Module):
     """Small networks that judge the middle of a narrow strip.
 
     Every pixel reaches the core, folded 4x4 into channels, because sharpness is what tells a
-    cosmic ray from a burst. Beside the excess the core draws a map of its confidence.
+    cosmic ray from a burst. Beside the excess the core draws a map of its confidence. The
+    classifier sees the middle of both, and the matched filters of `BoxScores`.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows, self.columns = 32, 320
+        self.rows, self.columns = 24, 256
+        self.maps = StripMaps(self.rows, self.columns)
+        self.boxes = BoxScores(self.rows, self.columns)
         self.core = UNet(
-            inputs=32,
-            down=(32, 48, 64, 64),
-            up=(48, 32, 16),
+            inputs=StripMaps.CHANNELS,
+            down=(16, 32, 48, 48),
+            up=(32, 32, 16),
             outputs=8,
-            pools=[(2, 2), (2, 2), (2, 4)],
+            pools=[(2, 2), (3, 2), (1, 4)],
             dropout=0.0,
         )
+        self.reader = nn.Sequential(nn.Conv2d(2, 16, 4, stride=2), nn.ReLU(), nn.Flatten())
         self.classifier = nn.Sequential(
-            nn.Conv2d(2, 16, 4, stride=2),
+            nn.Linear(16 * 3 * 7 + BoxScores.OUTPUTS, 96),
             nn.ReLU(),
-            nn.Flatten(),
-            nn.Linear(16 * 3 * 7, 32),
+            nn.Linear(96, 48),
             nn.ReLU(),
-            nn.Linear(32, 1),
+            nn.Linear(48, 1),
         )
 
-    def forward(self, strips: Tensor, fwhm: Tensor) -> tuple[Tensor, Tensor]:
-        maps = functional.pixel_shuffle(self.core(_features(strips, fwhm)), 2)
-        odds = self.classifier(maps[:, :, 4:12, 72:88])
-        return maps[:, 0].float(), odds[:, 0].float()
+    def forward(self, strips: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+        return self.judge(self.inputs(strips, conditions))
+
+    def inputs(self, strips: Tensor, conditions: Tensor) -> list[Tensor]:
+        return [self.maps(strips, conditions), self.boxes(strips, conditions)]
+
+    def judge(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+        maps, boxes = inputs
+        drawn = functional.pixel_shuffle(self.core(maps), 2)
+        middle = self.reader(drawn[:, :, 2:10, 56:72]).float()
+        odds = self.classifier(torch.cat([middle, boxes], 1))
+        return drawn[:, 0].float(), odds[:, 0].float()
 
 
 def build(preset: str) -> Slim | Thomas18:
     """Return untrained networks."""
-    if preset not in PRESETS:
-        raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
-    return Slim() if preset == "slim" else Thomas18()
+    return Slim() if one_of(preset, "preset", PRESETS) == "slim" else Thomas18()
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
@@ -128,57 +145,3 @@ def _block(inputs: int, outputs: int) -> nn.Sequential:
     for width in (inputs, outputs):
         layers += [nn.Conv2d(width, outputs, 3, padding=1), nn.ReLU(True), nn.BatchNorm2d(outputs)]
     return nn.Sequential(*layers)
-
-
-def _compress(x: Tensor) -> Tensor:
-    return torch.copysign((x.abs() + 1).log(), x)
-
-
-def _fold(x: Tensor, rows: int, columns: int) -> Tensor:
-    """Move blocks of (strip, row, column) into channels."""
-    blocks = x.reshape(x.shape[0], x.shape[1] // rows, rows, x.shape[2] // columns, columns)
-    return blocks.permute(0, 2, 4, 1, 3).flatten(1, 2)
-
-
-def _halve(x: Tensor) -> Tensor:
-    pairs = x[:, 0::2] + x[:, 1::2]
-    return (pairs[:, :, 0::2] + pairs[:, :, 1::2]) / 4
-
-
-def _blur(size: int, sigma: float, like: Tensor) -> Tensor:
-    """Return the matrix of a Gaussian filter that keeps unit noise."""
-    place = torch.arange(size, device=like.device)
-    # The floor keeps the far weights from becoming denormal numbers, which are slow.
-    weights = (-0.5 * ((place[:, None] - place) / sigma) ** 2).clamp(min=-30).exp()
-    return weights / weights.square().sum(0).sqrt()
-
-
-def _features(strips: Tensor, fwhm: Tensor) -> Tensor:
-    """Return the strip, its departure from each row's median, and matched filters of that."""
-    count, rows, columns = strips.shape
-    steady = strips.reshape(count, rows, -1, 16).mean(3).nanmedian(2, keepdim=True)[0].nan_to_num()
-    nearby = functional.max_pool1d(steady.transpose(1, 2), 5, 1, 2).transpose(1, 2)
-    # The atmosphere modulates a bright trail by more than its photon noise.
-    residual = ((strips - steady) / (1 + (0.05 * nearby) ** 2).sqrt()).nan_to_num()
-    sharp = _compress(residual * 0.5)
-    half = _halve(sharp) * 6
-    across = _blur(rows // 2, 0.9, strips).T @ half
-    short = across @ _blur(columns // 2, 1.0, strips)
-    medium = across @ _blur(columns // 2, 4.0, strips)[:, 1::2]
-    long = across @ _blur(columns // 2, 12.0, strips)[:, 1::2]
-    raw = _halve(strips)
-    known = raw[:, None, ::2, ::2].isfinite().float()
-    along = torch.linspace(-2, 2, columns // 4, device=strips.device).abs()
-    off_axis = torch.linspace(-1, 1, rows // 4, device=strips.device).abs()
-    channels = [
-        _fold(sharp, 4, 4),
-        _fold(_compress(raw.nan_to_num()), 2, 2),
-        _fold(_compress(short * 0.3), 2, 2),
-        _fold(_compress(medium * 0.3), 2, 1),
-        _fold(_compress(long * 0.3), 2, 1),
-        known,
-        (2 * (fwhm / 4).log()).reshape(-1, 1, 1, 1).expand_as(known),
-        along.expand_as(known),
-        off_axis[:, None].expand_as(known),
-    ]
-    return torch.cat(channels, 1).contiguous(memory_format=torch.channels_last)

@@ -1,148 +1,176 @@
-"""Trail photometry: one star's trail as a light curve."""
+"""Aperture photometry along trails, with errors from the scatter of the frame's own stars."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Polynomial
-from scipy import ndimage
 
-from lcaccel.curves import LightCurves
-from lcaccel.errors import InputError
-from lcaccel.trails.ends import trail_length
-from lcaccel.trails.frame import Floats, Frame, cut_strips, sample
-from lcaccel.trails.geometry import survey
-from lcaccel.trails.images import Timing, one_exposure
-from lcaccel.trails.measure import APERTURE, profile
+from lcaccel.trails.catalogue import Trail
+from lcaccel.trails.frame import Floats, Frame, Mask, quantile, scatter
+from lcaccel.trails.strips import (
+    APERTURE,
+    arcs,
+    box_means,
+    centred,
+    cross_section,
+    cut,
+    profile,
+    rows_within,
+)
+from lcaccel.trails.track import Track
 
-_SECONDS_A_DAY = 86_400
-_SECTION = 16  # pixels along the trail that are averaged to follow it
-_SIDE = 96  # the furthest that a trail may stray from the common direction
+_SKY = 5.0  # FWHM to each side of a trail, out to which its sky is taken
+_SKY_SHARE = 0.35  # the quantile of those rows; the others may hold neighbours
+_SKY_COLUMNS = 300
+_BLEND = 6.0  # FWHM within which a neighbour's light is taken out
+_SPIKE_SIGMAS, _SPIKE_SHARE = (
+    6.0,
+    0.6,
+)  # of the noise, and of the trail's peak, that a spike exceeds
+_SPIKE_WIDTH = 3  # pixels along the trail
+_CLEAR = 0.3  # the least transparency that is divided out
+_CLIP = 4.0  # sigma, within which a star's rms is taken
+_LIT = 2.0  # times its steady flux, above which a point has the errors of a brighter star
+_BLANK_GRID, _BLANK_LENGTH = 10, 120
+# The values tried for the variance of a unit of flux, and for the relative flicker.
+_PHOTONS, _FLICKERS = np.r_[0, np.geomspace(1e-3, 3, 40)], np.r_[0, np.geomspace(1e-3, 1, 60)]
 
 
-def extract(
-    image: Any,
-    x: float,
-    y: float,
-    *,
-    extension: int | None = None,
-    exposure: float | None = None,
-    drift: float | None = None,
-    direction: str | None = None,
-) -> LightCurves:
-    """Return the light curve of the trail through a pixel, with a point for each pixel of drift.
+class Curve(NamedTuple):
+    """A trail's points, in the frame's noise for a pixel of length, and how many were dropped."""
 
-    Parameters
-    ----------
-    image : array or path
-    x, y : float
-        A column and row on the trail, such as a burst's.
-    extension : int, optional
-        Needed if the file holds several images.
-    exposure, drift, direction : optional
-        As for `detect`. The drift must be given, be in the header, or follow from the exposure
-        and a whole trail. Without a direction, time runs towards +x, which may be backwards.
+    along: Floats
+    flux: Floats
+    error: Floats
+    dropped: int
 
-    Returns
-    -------
-    LightCurves
-        Fluxes in counts a second. Times are in days, as everywhere in lcaccel, so 1 Hz is 86,400
-        cycles a day. They count from the trail's start, or from where it enters the frame. The
-        errors are the sky's noise alone. The PSF blurs the curve, so its two ends are left out.
-        Other trails within the aperture add to it, as do cosmic rays.
 
-    Examples
-    --------
-    >>> from lcaccel.trails.simulate import Burst, Scene, simulate
-    >>> star = Burst(x=256, y=256, magnitude=15, duration=0.2, time=7, shape="sinusoid")
-    >>> scene = Scene(bursts=(star,))
-    >>> curve = extract(simulate(scene).variable, 256, 256, drift=scene.speed)
-    >>> round(float(curve.time[1] - curve.time[0]) * 86_400, 3)
-    0.013
+def light_curves(frame: Frame, track: Track, trails: list[Trail]) -> list[Curve]:
+    """Return each trail's flux, less the sky and its neighbours, over the shared transparency.
+
+    The PSF blurs a trail's ends, so a FWHM of each is left out.
     """
-    given = Timing(seconds=exposure, drift=drift, direction=direction)
-    source = one_exposure(image, extension, given)
-    if not (0 <= y <= source.pixels.shape[0] - 1 and 0 <= x <= source.pixels.shape[1] - 1):
-        raise InputError(f"x = {x}, y = {y} lies outside the image, of shape {source.pixels.shape}")
-    frame, geometry = survey(source.pixels)
-    x, y, fwhm = frame.from_image(x), frame.from_image(y), geometry.fwhm
-    angle = float(geometry.angle_at(x, y))
-    whole = source.length / frame.scale
-    whole = trail_length(frame, geometry) if math.isnan(whole) else whole
-    reach = int(np.fmin(whole + 4 * fwhm, math.hypot(*frame.pixels.shape)))
-    course = _follow(frame, x, y, angle, reach, fwhm)
+    blends = _Blends(track, trails)
+    measured = [_measure(frame, track, trail, blends, i) for i, trail in enumerate(trails)]
+    sky = _sky_variance(frame, track)
+    levels = np.array([quantile(flux) for flux, _ in measured])
+    variances = np.array([_variance(flux) for flux, _ in measured])
+    photons, flicker = noise_law(levels, variances, sky)
+    curves = []
+    for trail, level, (flux, lost) in zip(trails, levels, measured, strict=True):
+        width = min(rows_within(1, track.fwhm), (len(flux) - 1) | 1)
+        smooth = box_means(np.pad(flux, width // 2, constant_values=np.nan), width)
+        lit = np.where(smooth > _LIT * level + 3 * math.sqrt(sky), smooth, np.fmax(level, 0))
+        error = np.sqrt(sky + photons * lit + (flicker * lit) ** 2)
+        kept = np.isfinite(flux)
+        curves.append(Curve(trail.along[kept], flux[kept], error[kept], lost))
+    return curves
 
-    along = np.arange(-reach, reach + 1.0)
-    half = math.ceil(APERTURE * fwhm)
-    heading = np.exp(1j * angle)
-    across = 1j * heading * np.arange(-half, half + 1)[:, None]
-    strip = sample(
-        frame.pixels, x + 1j * y + (along + 1j * course(along)) * heading, across
-    ).numpy()
-    level, noise = profile(strip, fwhm)
-    first, last = _extent(level, noise)
-    if (
-        math.isnan(whole)
-        and np.isfinite(level[[max(first - 3, 0), min(last + 3, 2 * reach)]]).all()
-    ):
-        whole = last - first if 0 < first < last < 2 * reach else math.nan
-    speed = (source.drift or whole * frame.scale / (source.seconds or math.nan)) / frame.scale
-    if math.isnan(speed):
-        raise InputError(
-            "the drift is unknown, so the trail has no time axis; give drift= in pixels a "
-            "second, or exposure= with an image that holds a whole trail"
+
+def noise_law(levels: Floats, variances: Floats, sky: float) -> tuple[float, float]:
+    """Return p and m of the law variance = sky + p flux + (m flux)^2 that the stars follow.
+
+    The fit is to the least absolute logarithm, so that a star that really varies does not set it.
+    """
+    known = (levels > 0) & (variances > 0)
+    levels, variances = levels[known], variances[known]
+    misfits = [
+        np.abs(np.log((sky + p * levels + np.outer(_FLICKERS, levels) ** 2) / variances)).sum(
+            axis=1
         )
-    kept = np.arange(first + math.ceil(fwhm), last - math.ceil(fwhm) + 1)
-    kept = kept[np.isfinite(level[kept])]
-    kept, start = (kept[::-1], last) if source.sense(angle) < 0 else (kept, first)
-    return LightCurves(
-        np.abs(kept - start) / speed / _SECONDS_A_DAY,
-        flux=strip[:, kept].sum(axis=0, dtype=np.float64) * frame.noise * speed,
-        error=math.sqrt(len(strip)) * frame.noise * speed,
+        for p in _PHOTONS
+    ]
+    row, column = np.unravel_index(np.argmin(misfits), np.shape(misfits))
+    return float(_PHOTONS[row]), float(_FLICKERS[column])
+
+
+class _Blends:
+    """The light that each trail's neighbours put into its aperture, taking them to be steady."""
+
+    def __init__(self, track: Track, trails: list[Trail]) -> None:
+        self.track, self.trails = track, trails
+        self.paths = [trail.course * np.exp(-1j * track.angle) for trail in trails]
+        margin = _BLEND * track.fwhm / 2
+        boxes = [
+            (p.real[0], p.real[-1], p.imag.min() - margin, p.imag.max() + margin)
+            for p in self.paths
+        ]
+        self.boxes = np.reshape(boxes, (-1, 4))
+        # A faint trail's flux was measured with the wings of the brighter ones in it.
+        self.fluxes = np.array([trail.flux for trail in trails])
+        for i in range(len(trails)):
+            leak = quantile(profile(self.on(i, brighter=True), track.fwhm)[0])
+            self.fluxes[i] = max(self.fluxes[i] - leak, 0)
+
+    def on(
+        self, index: int, reach: float = APERTURE, step: int = 1, brighter: bool = False
+    ) -> Floats:
+        """Return the neighbours' light within `reach` FWHM of a trail, in every `step`th column."""
+        fwhm, path = self.track.fwhm, self.paths[index][::step]
+        first, last, low, high = self.boxes[index]
+        left, right, bottom, top = self.boxes.T
+        near = (left < last) & (right > first) & (bottom < high) & (top > low)
+        near[index] = False
+        if brighter:
+            near &= self.fluxes > self.fluxes[index]
+        across = centred(rows_within(reach, fwhm))[:, None]
+        light = np.zeros((len(across), len(path)))
+        for other in np.flatnonzero(near):
+            its = self.paths[other]
+            inside = np.minimum(path.real - its.real[0], its.real[-1] - path.real)
+            offset = np.interp(path.real, its.real, its.imag) - path.imag
+            share = np.clip(inside / fwhm + 0.5, 0, 1)
+            light += self.fluxes[other] * share * cross_section(across - offset, fwhm)
+        return light
+
+
+def _measure(
+    frame: Frame, track: Track, trail: Trail, blends: _Blends, index: int
+) -> tuple[Floats, int]:
+    """Return the flux at each point of a trail, NaN where it is not measured, and the spikes."""
+    angle, fwhm = float(track.angle_at(trail.course[len(trail.course) // 2])), track.fwhm
+    strip = cut(frame.pixels, trail.course, angle, rows_within(APERTURE, fwhm)) - blends.on(index)
+    step = math.ceil(len(trail.course) / _SKY_COLUMNS)
+    wide = cut(frame.pixels, trail.course[::step], angle, rows_within(_SKY, fwhm))
+    wide -= blends.on(index, _SKY, step)
+    strip -= np.nan_to_num(
+        quantile(quantile(wide[np.abs(centred(len(wide))) > 2 * fwhm]), _SKY_SHARE)
     )
+    flux = strip.sum(axis=0)
+    spikes = _spikes(strip, track)
+    end = trail.along[-1] + 0.5
+    flux[spikes | (trail.along < fwhm) | (trail.along > end - fwhm)] = np.nan
+    if trail.star is not None:
+        clear = track.transparency_at(trail.along / end)
+        flux /= np.where(clear > _CLEAR, clear, np.nan)
+    return flux, int(spikes.sum())
 
 
-def _follow(frame: Frame, x: float, y: float, angle: float, reach: int, fwhm: float) -> Polynomial:
-    """Return the trail's offset across a straight line through (x, y), by distance along it."""
-    count = 2 * (reach // _SECTION) + 1
-    strip = cut_strips(frame.pixels, x, y, angle, shape=(2 * _SIDE + 1, count * _SECTION))[0]
-    sections = strip.nan_to_num().reshape(-1, count, _SECTION).mean(dim=2).numpy()
-    sections = ndimage.gaussian_filter1d(sections, fwhm / 3, axis=0)
-    middle, near = count // 2, math.ceil(fwhm / 2)
-    row = _SIDE - near + int(sections[_SIDE - near : _SIDE + near + 1, middle].argmax())
-    level = np.sort(sections[row, max(middle - 2, 0) : middle + 3])[-3:].mean()
-
-    # Among parabolas through the start, take the one that stays longest on a trail of this level.
-    ends = np.arange(-_SIDE, _SIDE + 1, fwhm / 2)
-    left, right = (grid.reshape(-1, 1) for grid in np.meshgrid(ends, ends))
-    u = np.linspace(-1, 1, count)
-    paths = np.rint(row + (right - left) / 2 * u + (right + left) / 2 * u * u).astype(np.intp)
-    paths = paths.clip(0, 2 * _SIDE)
-    light = sections[paths, np.arange(count)]
-    gain = np.minimum(light, np.maximum(2.3 * level - light, 0.6 * level)) - 0.4 * level
-    before, after = gain[:, middle::-1].cumsum(axis=1), gain[:, middle:].cumsum(axis=1)
-    best = int((before.max(axis=1) + after.max(axis=1)).argmax())
-    on = np.arange(middle - before[best].argmax(), middle + after[best].argmax() + 1)
-
-    around = (paths[best, on] + np.arange(-2 * near, 2 * near + 1)[:, None]).clip(0, 2 * _SIDE)
-    weight = np.maximum(sections[around, on], 1e-6) ** 3
-    offsets = np.average(around, axis=0, weights=weight) - _SIDE
-    return Polynomial.fit((on - middle) * _SECTION, offsets, min(2, len(on) // 3), domain=[-1, 1])
+def _spikes(strip: Floats, track: Track) -> Mask:
+    """Mark the columns with a pixel that no trail's cross-section explains: a cosmic ray's."""
+    shape = cross_section(centred(len(strip)), track.fwhm)[:, None]
+    flux = np.maximum(profile(strip, track.fwhm)[0], 0)
+    limit = _SPIKE_SIGMAS * track.grain + _SPIKE_SHARE * shape.max() * flux
+    # A trail that strays from its course leaves a residual too, but that goes on along it.
+    residual = strip - flux * shape
+    beside = np.pad(residual, ((0, 0), (_SPIKE_WIDTH, _SPIKE_WIDTH)), "edge")
+    residual -= np.minimum(beside[:, 2 * _SPIKE_WIDTH :], beside[:, : -2 * _SPIKE_WIDTH]).clip(0)
+    return np.asarray((residual > limit).any(axis=0))
 
 
-def _extent(level: Floats, noise: float) -> tuple[int, int]:
-    """Return the first and last columns of the trail that passes through the middle one."""
-    middle = len(level) // 2
-    # The troughs of an oscillation must not end the trail, and a burst must not set its level.
-    smooth = ndimage.uniform_filter1d(np.nan_to_num(level), _SECTION)
-    sides = smooth[max(middle - 120, 0) : middle + 1], smooth[middle : middle + 121]
-    steady = max(float(np.quantile(side, 0.3)) for side in sides)
-    if steady < noise / 3:
-        raise InputError("no trail is visible there; give the x and y of a pixel on a trail")
-    gain = np.where(np.isnan(level), -0.05 * steady, np.minimum(level, 2 * steady) - steady / 2)
-    before, after = gain[middle::-1].cumsum(), gain[middle:].cumsum()
-    # Past a long stretch of sky lies another star's trail.
-    for run in (before, after):
-        lost = np.maximum.accumulate(run) - run > 24 * steady + 30 * noise
-        run[np.logical_or.accumulate(lost)] = -np.inf
-    return middle - int(before.argmax()), middle + int(after.argmax())
+def _variance(flux: Floats) -> float:
+    """Return the variance of the points that are not far outliers, such as an event's."""
+    offsets = flux - quantile(flux)
+    kept = offsets[np.abs(offsets) <= _CLIP * scatter(flux)]
+    return float(kept.var()) if len(kept) > 1 else math.nan
+
+
+def _sky_variance(frame: Frame, track: Track) -> float:
+    """Return an aperture's variance, from the differences of points 3 FWHM apart on many strips."""
+    shares = (np.arange(_BLANK_GRID) + 0.5) / _BLANK_GRID
+    places = np.add.outer(1j * frame.pixels.shape[0] * shares, frame.pixels.shape[1] * shares)
+    courses = arcs(places.ravel(), track.angle, 0.0, centred(_BLANK_LENGTH))
+    flux = cut(frame.pixels, courses, track.angle, rows_within(APERTURE, track.fwhm)).sum(axis=1)
+    lag = math.ceil(3 * track.fwhm)
+    variance = _variance((flux[:, lag:] - flux[:, :-lag]).ravel()) / 2
+    return variance if variance > 0 else rows_within(APERTURE, track.fwhm)

@@ -1,192 +1,162 @@
-"""Places worth showing to the networks: where a trail is brighter than on both sides.
+"""Places worth showing to the networks: where a trail is brighter, or fainter, than on both sides.
 
-Each tile is sheared so that its trails run down the columns, and then filtered with boxes of
-five lengths. The tests here only save time, so they are lenient: the networks decide.
+cpp/trails/scan.hpp states the statistic. The tests here only save time, so they are lenient.
 """
 
+import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import spatial
 
-from lcaccel.trails.frame import Floats, Frame, Image, cut_strips, each
-from lcaccel.trails.geometry import Geometry, Tile
+from lcaccel.native import core
+from lcaccel.trails.frame import Floats, Frame, Places, from_binned, to_binned
+from lcaccel.trails.strips import arcs, cut
+from lcaccel.trails.track import BOXES, Track
 
-MIN_SCORE = 4.8
+NESTED = 5.0  # times longer than another that a box must be, not to hide it
 MAX_IN_PATCH = 200  # for each 512 x 512 pixels, so that no image can take long
-# A share of the trail's light counts as noise in each length of box: the atmosphere modulates
-# the short ones, and bends spoil the long ones.
-_MODULATION = (0.03, 0.04, 0.05, 0.06, 0.06)
-_GAP = 16  # empty columns between the sides of a tile, which the shear joins
-_PAD = 8  # empty rows that the flanks reach into
+_PATCH = 512 * 512
+_SEEN_OVER = 10  # times that one bump may be seen, in boxes of several lengths and directions
+_LONGEST_SHARE = 0.4  # of a trail that a box may cover; a longer one would find whole stars
+_FLANK_SHARE = 0.25  # of a trail that a flank may cover
+_REACH = 80.0  # pixels to each side over which a scan should keep to a trail
+_MOST_TILTS, _MOST_TILES = 15, 12  # the second along each side
+_TILE_MARGIN = 96  # binned pixels, for the flanks of boxes at a tile's edge
+_FOLLOW_SAMPLES = 41
+_STEERING = 2.0  # sigma by which a trail must favour a direction
 
 
 class Proposals(NamedTuple):
-    """The course of each bump's trail, as `cut_strips` takes it."""
+    """Each place, its trail's direction there, the box's length, and its score.
 
-    x: Floats
-    y: Floats
+    The score is negative for a dip. `top` is the trail's highest level there, in binned pixels.
+    """
+
+    place: Places
     angle: Floats
-    bend: Floats
+    length: Floats
+    score: Floats
+    top: Floats
+
+    def take(self, rows: Any) -> "Proposals":
+        """Return some of the proposals."""
+        return Proposals(*(column[rows] for column in self))
 
 
 def propose(
-    frame: Frame, geometry: Geometry, min_score: float = MIN_SCORE, threads: int = 1
-) -> Proposals:
-    """Return one proposal for each bump, the strongest first."""
-    rows: Floats = np.concatenate(
-        each(lambda tile: _search_tile(frame, tile, geometry, min_score), geometry.tiles, threads)
-    )
-    rows = rows[np.argsort(-rows[:, 4], kind="stable")]
-    x, y = rows[distinct(rows[:, :4], geometry.fwhm), :2].T
-    angle = geometry.angle_at(x, y)
-    if not (geometry.spread and len(x)):
-        return Proposals(x, y, angle, np.zeros_like(x))
-    # Every trail bends alike, so the strongest bumps settle that, and each has only its own turn.
-    turns = np.linspace(-1.3, 1.3, 21) * geometry.spread
-    bends = np.linspace(-1, 1, 21) * geometry.spread / 70
-    fits = [_follow(frame, x[:40], y[:40], angle[:40, None] + turns, bend) for bend in bends]
-    bend = bends[np.max(fits, axis=2).sum(axis=1).argmax()]
-    # Where there is no trail, noise must not steer.
-    fit = _follow(frame, x, y, angle[:, None] + turns, bend) - np.abs(turns) / geometry.spread
-    return Proposals(x, y, angle + turns[fit.argmax(axis=1)], np.full_like(x, bend))
+    frame: Frame, track: Track, min_score: float, threads: int = 1, nested: float = NESTED
+) -> tuple[Proposals, int]:
+    """Return one proposal for each bump or dip, the strongest first, and how many were cut."""
+    reach = float(np.fmin(track.length / 2, _REACH))
+    # Half of this step takes a scan half a FWHM off its trail within the reach.
+    step = track.fwhm / reach
+    count = min(2 * round(track.spread / step) + 1, _MOST_TILTS)
+    tilts = (np.arange(count) - (count - 1) / 2) * 2 * track.spread / count
+    parts = [
+        _scan(frame, track, tile, tilt, min_score, threads)
+        for tile, tilt in itertools.product(_tiles(frame, track, step), tilts)
+    ]
+    found = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
+    limit = math.ceil(MAX_IN_PATCH * max(frame.pixels.size / _PATCH, 1))
+    found = found.take(np.argsort(-np.abs(found.score), kind="stable")[: _SEEN_OVER * limit])
+    if track.spread:
+        found = follow(frame, track, found, reach)
+    found = found.take(distinct(*found[:4], track.fwhm, nested))
+    return found.take(slice(limit)), max(len(found.place) - limit, 0)
 
 
-def distinct(segments: Floats, fwhm: float) -> NDArray[np.bool_]:
-    """Mark the rows of (x, y, angle, length) whose middle no earlier, marked row covers."""
-    keep = np.ones(len(segments), bool)
-    if len(segments) < 2:
+def distinct(
+    place: Places, angle: Floats, length: Floats, sign: Floats, fwhm: float, nested: float = NESTED
+) -> NDArray[np.bool_]:
+    """Mark the segments that are not an earlier, marked one of the same sign seen again.
+
+    A segment is that if it covers the earlier one's middle, or if its middle is covered by an
+    earlier one that is under `nested` times as long. A short spike on a long bump is kept.
+    """
+    keep = np.ones(len(place), bool)
+    if len(place) < 2:
         return keep
-    x, y, angle, length = segments.T
-    reach = length.max() / 2 + 2 * fwhm
-    first, second = spatial.KDTree(segments[:, :2]).query_pairs(reach, output_type="ndarray").T
-    offset = (x[second] - x[first] + 1j * (y[second] - y[first])) * np.exp(-1j * angle[first])
-    along = np.maximum(length[first], length[second]) / 2 + fwhm / 2
-    close = (np.abs(offset.real) < along) & (np.abs(offset.imag) < fwhm)
+    tree = spatial.KDTree(np.stack([place.real, place.imag], axis=1))
+    first, second = tree.query_pairs(length.max() / 2 + 2 * fwhm, output_type="ndarray").T
+    offset = (place[second] - place[first]) * np.exp(-1j * angle[first])
+    comparable = length[second] > length[first] / nested
+    covered = np.where(comparable, np.maximum(length[first], length[second]), length[second])
+    close = (np.abs(offset.real) < (covered + fwhm) / 2) & (np.abs(offset.imag) < fwhm)
+    close &= sign[first] * sign[second] > 0
     for i, j in sorted(zip(first[close].tolist(), second[close].tolist(), strict=True)):
         keep[j] &= not keep[i]
     return keep
 
 
-def _follow(frame: Frame, x: Floats, y: Floats, angles: Floats, bend: float) -> Floats:
-    """Score how well a path through each place keeps to a trail, for each of a row of angles."""
-    course = np.broadcast_arrays(x[:, None] / 2 - 0.25, y[:, None] / 2 - 0.25, angles, 2 * bend)
-    paths = cut_strips(frame.binned, *course, shape=(1, 41), step=2).nan_to_num().numpy()
-    paths = paths.reshape(*angles.shape, -1)
-    # A brighter neighbour gives no more than the bump's own trail could.
-    light = np.log1p(np.clip(paths, -0.5, np.maximum(paths[:, :1, 20:21], 2)))
-    return np.asarray(light @ np.hanning(49)[4:-4])
+def follow(frame: Frame, track: Track, found: Proposals, reach: float) -> Proposals:
+    """Turn each proposal onto its bent trail, and drop those that were scanned across theirs.
+
+    A direction's light is the sum along its arc, capped at the proposal's own level so that a
+    brighter neighbour cannot steer. Where no direction stands out, the chord's is taken.
+    """
+    turns = np.linspace(-1.2, 1.2, 2 * _MOST_TILTS - 1) * track.spread
+    angles = np.concatenate(
+        [track.angle_at(found.place)[:, None] + turns, found.angle[:, None]], axis=1
+    )
+    along = np.linspace(-reach, reach, _FOLLOW_SAMPLES)
+    courses = arcs(to_binned(found.place)[:, None], angles, 2 * track.curvature, along / 2)
+    values = np.nan_to_num(cut(frame.binned, courses, angles, 1)[..., 0, :]) / track.grain
+    cap = np.maximum(2 * found.top / track.grain, 3)[:, None, None]
+    light = np.minimum(values, cap).sum(axis=-1) / math.sqrt(_FOLLOW_SAMPLES)
+    best = (light[:, :-1] - _STEERING * np.abs(turns) / track.spread).argmax(axis=1)
+    rows = np.arange(len(best))
+    # Half a step of tilt costs a trail up to a quarter of its light.
+    along_trail = light[:, -1] > 0.75 * light[rows, best] - _STEERING
+    return found._replace(angle=angles[rows, best]).take(along_trail)
 
 
-def _search_tile(frame: Frame, tile: Tile, geometry: Geometry, min_score: float) -> Floats:
-    view, fwhm = frame.binned[tile.view], geometry.fwhm
-    cos, sin = math.cos(tile.angle), math.sin(tile.angle)
+def _tiles(frame: Frame, track: Track, step: float) -> list[tuple[slice, slice]]:
+    """Cut the binned image into tiles over which the trails turn by no more than `step`."""
+    edges = []
+    for size in frame.binned.shape:
+        count = min(max(math.ceil(2 * size * abs(track.turning) / step), 1), _MOST_TILES)
+        cuts = np.linspace(0, size, count + 1).astype(int).tolist()
+        edges.append([slice(*pair) for pair in itertools.pairwise(cuts)])
+    return list(itertools.product(edges[0], edges[1]))
+
+
+def _scan(
+    frame: Frame,
+    track: Track,
+    tile: tuple[slice, slice],
+    tilt: float,
+    min_score: float,
+    threads: int,
+) -> Proposals:
+    rows, columns = tile
+    top, left = max(rows.start - _TILE_MARGIN, 0), max(columns.start - _TILE_MARGIN, 0)
+    view = frame.binned[top : rows.stop + _TILE_MARGIN, left : columns.stop + _TILE_MARGIN]
+    middle = complex(columns.start + columns.stop, rows.start + rows.stop)
+    angle = float(track.angle_at(middle)) + tilt
+    cos, sin = math.cos(angle), math.sin(angle)
     turned = abs(cos) > abs(sin)
     slope = sin / cos if turned else cos / sin
     stretch = math.hypot(1, slope)
-    width = max(fwhm * stretch / 2, 1.5)
-    cells, noise = _shear(view.T if turned else view, slope, width / 2.355)
-    found = []
-    for level in range(len(_MODULATION)):
-        row, column, score = _bumps(cells, noise, width, slope, level, min_score)
-        x, y = (row, column) if turned else (column, row)
-        same = np.ones_like(score)
-        x, y = x + tile.view[1].start, y + tile.view[0].start
-        # A bend alone can fill a long box, which must then not hide the bumps within it.
-        length = 6 * stretch * 2 ** min(level, 1 if geometry.spread else 4)
-        found.append(np.stack([x, y, tile.angle * same, length * same, score], 1))
-        pairs = len(cells) // 2 * 2
-        cells, noise = cells[:pairs:2] + cells[1:pairs:2], noise * math.sqrt(2)
-    rows = np.concatenate(found)
-    # Cores overlap slightly, or two tiles could each place a bump in the other's.
-    for place, core, size in zip(rows.T[1::-1], tile.core, frame.binned.shape, strict=True):
-        rows[(place < max(core.start - 8, -0.5)) | (place > min(core.stop + 8, size - 0.5)), 4] = 0
-    rows = rows[np.argsort(-rows[:, 4], kind="stable")[: np.count_nonzero(rows[:, 4])]]
-    rows[:, :2] = 2 * rows[:, :2] + 0.5
-    limit = math.ceil(MAX_IN_PATCH * max(view.size / 256**2, 1))
-    rows = rows[: len(_MODULATION) * limit]
-    return rows[distinct(rows[:, :4], fwhm)][:limit]
-
-
-def _shear(view: Image, slope: float, sigma: float) -> tuple[Image, float]:
-    """Shift each row cyclically while smoothing it by the PSF. Also return the new noise."""
-    rows, columns = view.shape
-    period, reach = columns + _GAP, math.ceil(2 * sigma)
-    doubled = np.zeros((rows, 2 * period + 2 * reach), np.float32)
-    doubled[:, :columns] = view
-    doubled[:, period : period + columns] = doubled[:, :columns]
-    doubled[:, 2 * period :] = doubled[:, : 2 * reach]
-    shift = slope * np.arange(rows)
-    whole = np.floor(shift).astype(np.intp)
-    taps = np.arange(1 - reach, reach + 1)
-    weights = np.exp(-0.5 * ((taps - (shift - whole)[:, None]) / sigma) ** 2).astype(np.float32)
-    weights /= weights.sum(axis=1, keepdims=True)
-    windows = sliding_window_view(doubled, period + len(taps) - 1, axis=1)
-    shifted = windows[np.arange(rows), (whole + taps[0]) % period]
-    cells = np.einsum("rtc,rt->rc", sliding_window_view(shifted, period, axis=1), weights)
-    return cells, math.sqrt(np.mean(np.sum(weights**2, axis=1)))
-
-
-def _bumps(
-    cells: Image, noise: float, width: float, slope: float, level: int, min_score: float
-) -> tuple[Floats, Floats, Floats]:
-    """Return the place before the shear, and the score, of each box that tops both its flanks.
-
-    A box is three cells, and a cell is 2**level rows of the tile.
-    """
-    (rows, columns), height = cells.shape, 2**level
-    noise *= math.sqrt(3)
-
-    def scatter(host: Image) -> Image:
-        host = np.maximum(host, 0)
-        photons = noise**2 * (1 + host / (150 * height))
-        return np.asarray(np.sqrt(photons + (_MODULATION[level] * host) ** 2))
-
-    box = np.zeros((rows + 2 * _PAD, columns), np.float32)
-    centre = box[_PAD:-_PAD]
-    np.add(cells[1:], cells[:-1], out=centre[1:])
-    centre[:-1] += cells[1:]
-    flank = box[3:] + box[:-3]
-    before, after = flank[1 : rows + 1], flank[_PAD + 4 : _PAD + 4 + rows]
-    excess = np.maximum(before, after)
-    excess *= -0.5
-    excess += centre
-    row, column = np.divmod(np.flatnonzero(excess > min_score * noise), columns)
-    peak = excess[row, column]
-    strong = peak > min_score * scatter(centre[row, column] - peak)
-    row, column = row[strong], column[strong]
-    for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)):
-        beside = excess[np.clip(row + down, 0, rows - 1), (column + right) % columns]
-        top = excess[row, column] >= beside
-        row, column = row[top], column[top]
-
-    middle = (row + 0.5) * height - 0.5
-    place = (column + slope * middle + _GAP / 2) % columns - _GAP / 2
-    to_sides = np.array([place, columns - _GAP - 1 - place]) / (abs(slope) * height + 1e-9)
-    room = np.minimum([row, rows - 1 - row], to_sides if slope > 0 else to_sides[::-1])
-    # Near an edge a flank keeps to the cells that are on the image, and it needs at least one.
-    steps = np.minimum(np.arange(3, 9)[:, None], np.maximum(room[:, None] - 0.4, 0)).astype(np.intp)
-    steps[0] *= -1
-    reach = math.ceil(1.2 * width)
-    section = (column[:, None] + np.arange(-reach, reach + 1)) % columns
-    flanks = 3 * cells[(row + steps)[..., None], section].mean(axis=1)
-    peak = (centre[row, column] - flanks[:, :, reach].max(axis=0)) * (room.min(axis=0) > 1.4)
-    score = peak / scatter(flanks.mean(axis=0)[:, reach - 1 : reach + 2].max(axis=1))
-    # A trail that wanders or sharpens moves light across itself, and gains none.
-    gain = (centre[row[:, None], section] - flanks.mean(axis=0)).sum(axis=1)
-    keep = np.flatnonzero((score > min_score) & (gain > 0.6 * width * peak))
-    row, column, peak = row[keep], column[keep], peak[keep]
-
-    # A streak or a column that crosses the trails goes on at both sides.
-    near = np.clip(row[:, None] + np.arange(-9, 10), 0, rows - 1)
-    sides = [
-        excess[near, (column[:, None] + sign * math.ceil(2 * width)) % columns] for sign in (1, -1)
-    ]
-    alone = np.minimum(sides[0], sides[1][:, ::-1]).max(axis=1) < 0.4 * peak
-    left, top, right = (excess[row, (column + step) % columns] for step in (-1, 0, 1))
-    place[keep] += (right - left) / np.maximum(4 * top - 2 * (left + right), 1e-6)
-    keep = keep[alone]
-    return middle[keep], place[keep], score[keep].astype(np.float64)
+    length = float(np.fmin(track.length, sum(frame.pixels.shape)))
+    levels = max(sum(box * stretch <= _LONGEST_SHARE * length for box in BOXES), 1)
+    # The scan takes the noise to be white, so the grain goes into the threshold.
+    found = core.scan_trails(
+        view.T if turned else view,
+        slope,
+        max(track.fwhm * stretch / 2, 1.2),  # Binning widens the thinnest trails to this.
+        min_score * track.grain,
+        np.array(track.flicker[:levels], np.float32) / np.float32(track.grain),
+        round(_FLANK_SHARE * length / (2 * stretch)),
+        threads,
+    )
+    row, column, score, level, highest = found.astype(np.float64).T
+    place = (row + 1j * column if turned else column + 1j * row) + complex(left, top)
+    own = (columns.start - 2 <= place.real) & (place.real < columns.stop + 2)
+    own &= (rows.start - 2 <= place.imag) & (place.imag < rows.stop + 2)
+    place = from_binned(place)
+    angles = track.angle_at(place) + tilt
+    box = BOXES[0] * stretch * 2**level
+    return Proposals(place, angles, box, score / track.grain, highest).take(own)

@@ -1,56 +1,57 @@
-"""The search of one image: propose, judge, confirm by consensus, measure."""
+"""The search of one frame: propose, judge, confirm by consensus, measure, find the host."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from lcaccel.errors import InputError
-from lcaccel.trails import ends
-from lcaccel.trails.frame import Floats, Frame, Image, cut_strips
-from lcaccel.trails.geometry import survey
-from lcaccel.trails.images import Exposure
-from lcaccel.trails.measure import Bump, fit_bump, locate
+from lcaccel.trails import hosts
+from lcaccel.trails.features import LONG
+from lcaccel.trails.frame import Floats, Frame, Image
+from lcaccel.trails.measure import Event, Guess, fit_event, predicted, reach_of_fit
 from lcaccel.trails.model import Model
-from lcaccel.trails.proposals import distinct, propose
+from lcaccel.trails.proposals import NESTED, Proposals, distinct, propose
+from lcaccel.trails.stars import Star, locate
+from lcaccel.trails.strips import arcs, centred, cut
+from lcaccel.trails.track import USUAL_FLICKER, Track
 
-# The other views of a candidate: a turn in radians, a dither in pixels along and across the
-# trail, and whether it is mirrored.
-_VIEWS = ((math.pi, 1.0, 0.5, False), (0.003, -1.0, -0.5, True), (math.pi - 0.003, 2.0, 0.0, True))
-_DOUBT = 2.0  # Other views seldom move the log-odds by this much.
-
-COLUMNS = {
-    "x": np.float64,
-    "y": np.float64,
-    "probability": np.float64,
-    "excess_flux": np.float64,
-    "significance": np.float64,
-    "brightening": np.float64,
-    "has_host": np.bool_,
-    "length": np.float64,
-    "duration": np.float64,
-    "time": np.float64,
-    "angle": np.float64,
-    "fwhm": np.float64,
-}
+# The other views of a candidate: a dither in pixels along the trail, and its mirrored axes.
+_VIEWS = ((1.0, (2,)), (-1.0, (1,)), (0.0, (1, 2)))
+_DOUBT = 1.5  # Other views seldom move the log-odds by this much.
+MIN_SCORE = 4.7  # of a proposal; the networks hardly ever accept a lower one
+MIN_SIGNIFICANCE = 5.5  # The pixels must bear the networks out.
+_LENIENCE = 0.6  # of the flicker that the scan takes for noise
+# Log-odds, and the significances that earn none and all of them: on short trails, and on long ones.
+_SHORT_SUPPORT, _LONG_SUPPORT = (3.3, 5.5, 10.0), (3.0, 8.0, 16.0)
+_ON_TRAIL = 12.0  # the most that an event is believed to top a flank of a bent trail by
+_CROSSING = 5.0  # FWHM
+_OVERLAP = 1.6  # the most that an overlap adds to a trail, with room for the noise
+# One hot pixel fills 0.7 of a PSF 4 pixels wide, and a streak that crosses it 1.3.
+_LEAST_FILL, _STAR_FILL = 0.78, 0.13
+_FILL_ERROR = 2.0  # twice the fill's error at a significance of 1
+_LONGEST = 0.7  # of a trail; a longer top hat is a whole star
+_FAINT_END = 4.0  # flux, below which two flanks may differ twofold by noise
+_BLIND = 1.5  # FWHM beyond an event that say nothing of its host
+_SHARED_MARGIN = 2.0  # times the transparency's range that an event of unknown phase must exceed
+_WINGS = 2.5  # FWHM around an event that its excess image covers
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One burst: its row of the table, and the excess that the core network predicts around it.
+    """One burst or dip, its host, and the light that the core network predicts for it.
 
-    `stamp` is a strip whose cells are `cell` pixels wide and whose middle
-    lies at `centre`, x + iy.
+    `host_flux` is NaN without a host, and `star` None unless an end of the host's trail shows.
+    `stamp` is a strip, binned 2x2, whose middle lies at `centre`.
     """
 
-    row: dict[str, Any]
+    event: Event
+    odds: float
+    host_flux: float
+    star: Star | None
     stamp: Image
     centre: complex
-    cell: float
 
 
 def check_threshold(threshold: float) -> None:
@@ -59,117 +60,200 @@ def check_threshold(threshold: float) -> None:
         raise InputError(f"threshold must lie between 0 and 1, not {threshold}")
 
 
-def search(exposure: Exposure, model: Model, threshold: float, threads: int = 1) -> list[Finding]:
-    """Return the bursts more probable than `threshold`, the most probable first."""
-    frame, geometry = survey(exposure.pixels, threads)
-    fwhm = geometry.fwhm
-    places = np.stack(propose(frame, geometry, threads=threads))
+def search(
+    frame: Frame, track: Track, model: Model, threshold: float, threads: int = 1
+) -> tuple[list[Finding], int]:
+    """Return the events above `threshold`, the most probable first, and the proposals unjudged."""
+    # A box dilutes a short burst, so a rough atmosphere is let through more easily than the sky.
+    lenient = tuple(min(f, max(_LENIENCE * f, USUAL_FLICKER[0])) for f in track.flicker)
+    # On a short or bent trail, a long box scores by its shape alone, and must hide nothing.
+    nested = 1 if track.spread or track.length < LONG else NESTED
+    proposals, unjudged = propose(
+        frame, replace(track, flicker=lenient), MIN_SCORE, threads, nested
+    )
     needed = float(special.logit(threshold))
-    kept, odds, stamps = _first_look(frame, model, fwhm, places, needed - _DOUBT)
-    x, y, angle, bend = places[:, kept]
-    odds = _consensus(frame, model, fwhm, places[:, kept], odds, needed)
+    lowest = needed - _support_for(track)[0]
+    stamps, odds = _look(frame, track, model, proposals, 0.0, (), threads, lowest)
+    proposals, odds = proposals.take(odds > lowest), odds[odds > lowest]
+    odds = _consensus(frame, track, model, proposals, odds, needed, threads)
 
-    bumps: dict[int, Bump] = {}
-    for i in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > needed)].tolist():
-        guess = locate(stamps[i], x[i], y[i], angle[i])
-        if guess and (bump := fit_bump(frame, fwhm, angle[i], bend[i], *guess)):
-            bumps[i] = bump
-    if not bumps:
-        return []
-    alone = distinct(np.array([bump[:4] for bump in bumps.values()]), 1.5 * fwhm)
-    trail = exposure.length / frame.scale
-    if math.isnan(trail):
-        trail = ends.trail_length(frame, geometry)
     findings = []
-    for (i, bump), is_alone in zip(bumps.items(), alone, strict=True):
-        if not is_alone or ends.is_overlap(frame, geometry, bump, trail):
-            continue
-        timed = bump.has_host and exposure.direction is not None
-        fraction = ends.place_on_host(frame, fwhm, bump, trail) if timed else math.nan
-        row = _describe(bump, frame, fwhm, exposure, trail, fraction)
-        row["probability"] = float(special.expit(odds[i]))
-        centre = complex(frame.to_image(x[i]), frame.to_image(y[i]))
-        findings.append(Finding(row, stamps[i], centre, 2.0 * frame.scale))
-    return findings
+    for i in np.flatnonzero(odds > lowest).tolist():
+        place, angle, length, score, _ = (column[i].item() for column in proposals)
+        guess = predicted(stamps[i], Guess(place, angle, length, math.copysign(1, score)))
+        if found := examine(frame, track, guess, needed - odds[i]):
+            event, flux, star = found
+            total = float(odds[i]) + support(track, event, star)
+            if total > needed:
+                findings.append(Finding(event, total, flux, star, stamps[i], place))
+    findings.sort(key=lambda finding: -finding.odds)
+    return _once(findings, track.fwhm), unjudged
 
 
-def excess_image(findings: list[Finding], shape: tuple[int, ...]) -> Image:
-    """Return the shape that the core predicts for each burst, scaled to its measured flux."""
+def _once(findings: list[Finding], fwhm: float) -> list[Finding]:
+    """Drop the findings that are a more probable one again, or only the trail next to one."""
+    guesses = np.array([finding.event.guess for finding in findings], complex).reshape(-1, 4)
+    place, (angle, length, sign) = guesses[:, 0], guesses[:, 1:].real.T
+    keep = distinct(place, angle, length, sign, _BLIND * fwhm)
+    # What is left of a trail between a dip and its end looks like a burst, and what lies
+    # between two bursts like a dip. The more significant is the event.
+    edges = place + np.array([[-0.5], [0.5]]) * length * np.exp(1j * angle)
+    significance = np.array([finding.event.significance for finding in findings])
+    for i in np.flatnonzero(keep & (sign < 0)):
+        touching = np.abs(edges - edges[::-1, i, None]).min(axis=0) < _BLIND * fwhm
+        others = np.flatnonzero(touching & keep & (sign > 0))
+        keep[np.where(significance[others] < significance[i], others, i)] = False
+    return [finding for finding, kept in zip(findings, keep, strict=True) if kept]
+
+
+def support(track: Track, event: Event, star: Star | None) -> float:
+    """Return what the fit and the host add to the networks' log-odds.
+
+    Their chief doubt about a strong event is that two trails may meet there, which is commonest
+    among short trails. That is ruled out if the event lies within one star's trail, or outshines
+    the trail at its side, which an overlap cannot. Long trails seldom meet as exactly as an
+    unresolved burst would need.
+    """
+    # Short trails are often crowded, so there it is enough that some star covers the event.
+    within = star is not None and (math.isfinite(star.doubt) or track.length < LONG)
+    brief = event.sign > 0 and event.length < track.fwhm and not track.length < LONG
+    # A strip that leaves its bent trail sees sky in both flanks.
+    on_trail = not track.spread or min(event.before, event.after) > event.height / _ON_TRAIL
+    outshines = _outshines(event) and on_trail
+    return _earned(track, event) if within or brief or outshines else 0.0
+
+
+def _outshines(event: Event) -> bool:
+    return event.height > _OVERLAP * max(event.before, event.after)
+
+
+def _support_for(track: Track) -> tuple[float, float, float]:
+    return _SHORT_SUPPORT if track.length < LONG else _LONG_SUPPORT
+
+
+def _earned(track: Track, event: Event) -> float:
+    """Return the support that grows with the significance of an event of the PSF's width.
+
+    A long trail is often crossed by a faint streak at a shallow angle, so there a long, low burst
+    earns none.
+    """
+    streak = event.sign > 0 and event.length > _CROSSING * track.fwhm and not _outshines(event)
+    if abs(event.fill - 1) > _STAR_FILL or (streak and not track.length < LONG):
+        return 0.0
+    most, low, high = _support_for(track)
+    return most * min(max((event.significance - low) / (high - low), 0), 1)
+
+
+def examine(
+    frame: Frame, track: Track, guess: Guess, wanting: float = 0.0
+) -> tuple[Event, float, Star | None] | None:
+    """Return an event with its host's flux and star, or None if it is something else.
+
+    An event whose `support` cannot make up what is `wanting` is not worth finding a host for.
+    """
+    event = fit_event(frame, track, guess)
+    if event is None or event.length > _LONGEST * track.length or _earned(track, event) < wanting:
+        return None
+    if event.fill < _LEAST_FILL - _FILL_ERROR / event.significance:
+        return None
+    if event.significance < MIN_SIGNIFICANCE - 1 or hosts.is_meeting_of_ends(frame, track, event):
+        return None
+    flux, ridge = hosts.find_host(frame, track, event)
+    star = locate(frame, track, ridge, flux, event.length / 2 + _BLIND * track.fwhm)
+    level = max(event.before, event.after)
+    at_end = min(event.before, event.after) < level / 2 and level > _FAINT_END * track.grain
+    if star is not None and at_end and not _near_end(track, event, star):
+        star = star._replace(doubt=math.inf)  # The end beside the event is another star's.
+    sure = star is not None and star.doubt < track.fwhm
+    if not track.is_plain and (at_end or not sure):
+        # Its phase is in doubt, or it lies at an end, so it must exceed all that the stars share.
+        shared = event.sign * (track.transparency - 1)
+        if abs(event.height) < _SHARED_MARGIN * shared.max() * level:
+            return None
+    if star and sure and (not track.is_plain or _near_end(track, event, star)):
+        again = fit_event(frame, track, event.guess, star)
+        if again is None:
+            return None
+        moved = ((again.place - event.place) * np.exp(-1j * track.angle_at(star.middle))).real
+        event, star = again, star._replace(phase=star.phase + moved / track.length_at(star.middle))
+    # Only a star can dip.
+    if event.significance < MIN_SIGNIFICANCE or (event.sign < 0 and math.isnan(flux)):
+        return None
+    return event, flux, star
+
+
+def _near_end(track: Track, event: Event, star: Star) -> bool:
+    """Whether an end of the host lies within an event's fit."""
+    to_end = min(star.phase, 1 - star.phase) * track.length
+    return to_end < event.length / 2 + reach_of_fit(track, event.length)
+
+
+def excess_image(
+    frame: Frame, track: Track, findings: list[Finding], shape: tuple[int, ...]
+) -> Image:
+    """Return the shape that the core predicts for each event, scaled to its measured flux."""
     image = np.zeros(shape, np.float32)
+    wings = _WINGS * track.fwhm
     for finding in findings:
-        row = finding.row
-        middle, turn = complex(row["x"], row["y"]), np.exp(-1j * math.radians(row["angle"]))
-        wings = 2.5 * row["fwhm"]
-        reach = row["length"] / 2 + 1.5 * wings
+        event = finding.event
+        middle, turn = frame.to_image(event.place), np.exp(-1j * event.angle)
+        reach = (event.length / 2 + 1.5 * wings) * frame.scale
         rows, columns = (
             slice(max(math.floor(place - reach), 0), min(math.ceil(place + reach), size))
             for place, size in zip((middle.imag, middle.real), shape, strict=True)
         )
         y, x = np.ogrid[rows, columns]
-        cells = (x + 1j * y - finding.centre) * turn / finding.cell
+        places = frame.from_image(x + 1j * y)
+        cells = (places - finding.centre) * turn / 2
         middle_row, middle_column = ((n - 1) / 2 for n in finding.stamp.shape)
         where = [cells.imag + middle_row, cells.real + middle_column]
         values = ndimage.map_coordinates(finding.stamp, where, order=1)
-        offset = (x + 1j * y - middle) * turn
-        values *= (np.abs(offset.real) < row["length"] / 2 + wings) & (np.abs(offset.imag) < wings)
-        image[rows, columns] += values * (row["excess_flux"] / max(values.sum(), 1e-9))
+        offset = (places - event.place) * turn
+        values *= (np.abs(offset.real) < event.length / 2 + wings) & (np.abs(offset.imag) < wings)
+        image[rows, columns] += values * (event.flux * frame.noise / max(values.sum(), 1e-9))
     return image
 
 
-def _first_look(
-    frame: Frame, model: Model, fwhm: float, places: Floats, lowest: float
-) -> tuple[NDArray[np.intp], Floats, Image]:
-    """Return the proposals with log-odds above `lowest`, those log-odds, and their excess."""
-    kept = [torch.empty(0, dtype=torch.int64)]
-    scores = [torch.empty(0)]
-    stamps = [torch.empty(0, model.shape[0] // 2, model.shape[1] // 2)]
-    for first in range(0, places.shape[1], model.batch):
-        strips = cut_strips(
-            frame.pixels, *places[:, first : first + model.batch], shape=model.shape
-        )
-        excess, odds = model(strips, fwhm)
-        rows = (odds > lowest).nonzero()[:, 0]
-        kept.append(first + rows)
-        scores.append(odds[rows])
-        stamps.append(excess[rows])
-    return torch.cat(kept).numpy(), torch.cat(scores).double().numpy(), torch.cat(stamps).numpy()
+def _look(
+    frame: Frame,
+    track: Track,
+    model: Model,
+    proposals: Proposals,
+    dither: float,
+    mirrored: tuple[int, ...],
+    threads: int,
+    lowest: float = math.inf,
+) -> tuple[list[Image], Floats]:
+    """Return the predicted excess where the log-odds are over `lowest`, and all the log-odds."""
+    rows, columns = model.shape
+
+    def judge(first: int) -> tuple[Image, Floats]:
+        batch = proposals.take(slice(first, first + model.batch))
+        courses = arcs(batch.place, batch.angle, track.curvature, centred(columns) + dither)
+        strips = cut(frame.pixels, courses, batch.angle, rows) / np.float32(track.grain)
+        excess, odds = model(np.flip(strips, mirrored).copy(), track, batch.score)
+        return excess[odds > lowest], odds
+
+    parts = model.each(judge, range(0, len(proposals.place), model.batch), threads)
+    stamps = [stamp for excess, _ in parts for stamp in excess]
+    return stamps, np.concatenate([np.empty(0), *(odds for _, odds in parts)])
 
 
 def _consensus(
-    frame: Frame, model: Model, fwhm: float, places: Floats, odds: Floats, needed: float
+    frame: Frame,
+    track: Track,
+    model: Model,
+    proposals: Proposals,
+    odds: Floats,
+    needed: float,
+    threads: int,
 ) -> Floats:
-    """Return the mean log-odds over rotated and dithered views. Two settle a clear case."""
+    """Return the mean log-odds over mirrored and dithered views, while they leave doubt."""
     total, views = odds.copy(), np.ones_like(odds)
-    doubtful = np.arange(len(odds))
-    for turn, along, across, mirrored in _VIEWS:
-        for first in range(0, len(doubtful), model.batch):
-            batch = doubtful[first : first + model.batch]
-            x, y, angle, bend = places[:, batch]
-            shift = complex(along, across) * np.exp(1j * angle)
-            course = x + shift.real, y + shift.imag, angle + turn, bend * math.cos(turn)
-            strips = cut_strips(frame.pixels, *course, shape=model.shape)
-            total[batch] += model(strips.flip(1) if mirrored else strips, fwhm)[1].numpy()
+    doubtful = np.flatnonzero(np.abs(odds - needed) < _DOUBT)
+    for dither, mirrored in _VIEWS:
+        again = proposals.take(doubtful)
+        total[doubtful] += _look(frame, track, model, again, dither, mirrored, threads)[1]
         views[doubtful] += 1
-        doubtful = np.flatnonzero(np.abs(total / views - needed) < _DOUBT)
+        doubtful = doubtful[np.abs(total / views - needed)[doubtful] < _DOUBT]
     return total / views
-
-
-def _describe(
-    bump: Bump, frame: Frame, fwhm: float, exposure: Exposure, trail: float, fraction: float
-) -> dict[str, Any]:
-    speed = exposure.drift or trail * frame.scale / (exposure.seconds or math.nan)
-    seconds = trail * frame.scale / speed
-    sense = exposure.sense(bump.angle)
-    return {
-        "x": frame.to_image(bump.x),
-        "y": frame.to_image(bump.y),
-        "excess_flux": bump.flux * frame.noise,
-        "significance": bump.significance,
-        "brightening": bump.height / bump.host if bump.has_host else math.nan,
-        "has_host": bump.has_host,
-        "length": bump.length * frame.scale,
-        "duration": bump.length * frame.scale / speed,
-        "time": seconds * (0.5 + sense * (fraction - 0.5)),
-        "angle": math.degrees(bump.angle),
-        "fwhm": fwhm * frame.scale,
-    }

@@ -6,15 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from lcaccel.draws import log_uniform
 from lcaccel.trails.simulate.scene import Scene
 
 Image = NDArray[np.float32]
 PATCH_AREA = 512 * 512
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    """Draw a number whose logarithm is uniform."""
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
+AMPLIFIERS = (2, 8)
 
 
 def add_satellites(light: Image, scene: Scene, rng: np.random.Generator) -> None:
@@ -38,6 +35,20 @@ def add_charge(charge: Image, scene: Scene, rng: np.random.Generator) -> None:
     rows, columns = rng.integers(charge.shape, size=(count, 2)).T
     brightest = log_uniform(rng, 30, 3000)
     charge[rows, columns] += scene.noise * 3 * (brightest / 3) ** rng.random(count)
+
+
+def add_offsets(charge: Image, scene: Scene, rng: np.random.Generator) -> None:
+    """Add a bias to each column, row and amplifier."""
+    (rows, columns), sizes = charge.shape, scene.defects
+    if sizes.column_offsets or sizes.row_offsets:
+        charge += scene.noise * rng.normal(0, sizes.column_offsets, columns)
+        charge += scene.noise * rng.normal(0, sizes.row_offsets, (rows, 1))
+    if sizes.amplifier_offsets:
+        biases = scene.noise * rng.normal(0, sizes.amplifier_offsets, AMPLIFIERS)
+        down, across = (
+            np.arange(n) * k // n for n, k in zip(charge.shape, AMPLIFIERS, strict=True)
+        )
+        charge += biases[np.ix_(down, across)]
 
 
 def draw_columns(scene: Scene, rng: np.random.Generator) -> list[tuple[slice, slice, float, float]]:

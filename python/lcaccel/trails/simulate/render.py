@@ -26,13 +26,20 @@ class Simulation:
     """One exposure in three of the paper's modes, in counts.
 
     `variable - non_variable` is `burst_only`, photon for photon, also where pixels saturate.
-    `expected_excess` is the mean of the bursts' light, without its photon noise.
+    `expected_excess` is the mean of the bursts' light, without its photon noise. Both are
+    negative in a dip. `hosts` are the bursts' stars.
     """
 
     scene: Scene
     non_variable: Image
     variable: Image
     expected_excess: Image
+    hosts: Sources
+
+    def host_path(self, burst: int, time: Floats) -> NDArray[np.complex128]:
+        """Return where a burst's star is at some times, as x + iy, without the atmosphere."""
+        x, y = sources.positions(self.scene, self.hosts, np.full(len(time), burst), time)
+        return np.asarray(x + 1j * y)
 
     @property
     def burst_only(self) -> Image:
@@ -73,18 +80,23 @@ def simulate(scene: Scene, *, seed: int = 0, tracking: bool = False) -> Simulati
         light[rows, columns] = light[rows, columns] * response + dark
         excess[rows, columns] *= response
 
-    charge = noise_rng.poisson(light).astype(np.float32)
+    photons = noise_rng.poisson(light)
+    charge = photons.astype(np.float32)
     defects.add_charge(charge, scene, defect_rng)
+    defects.add_offsets(charge, scene, defect_rng)
     charge += scene.read_noise * noise_rng.standard_normal(scene.shape, dtype=np.float32)
     charge = np.rint(charge)  # Whole electrons keep the difference of the modes exact.
     with_bursts = charge.copy()
     lit = excess > 1e-3
     with_bursts[lit] += burst_rng.poisson(excess[lit])
+    dimmed = excess < -1e-3
+    lost = np.minimum(-excess[dimmed] / np.maximum(light[dimmed], 1e-3), 1)
+    with_bursts[dimmed] -= burst_rng.binomial(photons[dimmed], lost)
     steady, variable = (
         np.asarray(np.minimum(c, scene.saturation) / scene.gain, np.float32)
         for c in (charge, with_bursts)
     )
-    return Simulation(scene, steady, variable, excess / scene.gain)
+    return Simulation(scene, steady, variable, excess / scene.gain, hosts)
 
 
 def write_image(path: StrPath, scene: Scene, *, mode: Mode = "variable", seed: int = 0) -> None:
@@ -141,7 +153,7 @@ class _Canvas:
         for group in stars:
             self._lay_trails(layers[0], layers[1], group)
         self._lay_trails(layers[2], None, galaxies)
-        return self._blur(layers)
+        return np.maximum(self._blur(layers), np.float32(0))
 
     def bursts(self, hosts: Sources) -> Image:
         """Return the bursts' excess electrons."""
@@ -186,7 +198,7 @@ class _Canvas:
         else:
             x, y = sources.positions(self.scene, group, index, time)
         cell, inside, fx, fy = self._cells(x + dx, y + dy)
-        electrons = (group.rate[index] * seconds * np.maximum(1 + brighter, 0))[inside]
+        electrons = (group.rate[index] * seconds * brighter)[inside]
         wx, wy = (
             np.array([(0.5 - f) ** 2 / 2, 0.75 - f * f, (0.5 + f) ** 2 / 2], np.float32)
             for f in (fx, fy)
@@ -221,7 +233,7 @@ class _Canvas:
         total = sum(fft.rfft2(layer) * k for layer, k in zip(layers, profiles, strict=False))
         # The margin and the stamps' off-centre origin each shift the frame by one margin.
         rows, columns = (slice(2 * self.margin, 2 * self.margin + n) for n in self.scene.shape)
-        return np.asarray(np.maximum(fft.irfft2(total, self.shape)[rows, columns], 0))
+        return np.array(fft.irfft2(total, self.shape)[rows, columns])
 
 
 def _psf(scene: Scene, rng: np.random.Generator) -> Any:

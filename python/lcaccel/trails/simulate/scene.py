@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from lcaccel.checks import positive
 from lcaccel.errors import InputError
 
 SIDEREAL_RATE = 15.041  # arcsec/s on the celestial equator
@@ -16,7 +17,7 @@ MAX_LENGTH = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Burst:
-    """A brightening of one star.
+    """A brightening of one star, or a dip.
 
     Attributes
     ----------
@@ -24,7 +25,7 @@ class Burst:
         Column and row of the middle of the burst, in 0-based pixel centres.
     magnitude, delta_mag
         The star's steady magnitude, and its change at the peak (negative is brighter).
-        A change of 0 places a steady star.
+        A change of 0 places a steady star, and one of infinity a total occultation.
     duration
         Seconds: a top hat's width, an exponential's e-folding time, or a sinusoid's period.
     time
@@ -53,9 +54,9 @@ class Burst:
     def __post_init__(self) -> None:
         if self.shape not in ("tophat", "exponential", "sinusoid"):
             raise InputError(f"shape must be tophat, exponential or sinusoid, not {self.shape!r}")
-        if not (self.duration > 0 and self.delta_mag <= 0):
+        if not (self.duration > 0 and self.delta_mag > -math.inf):
             raise InputError(
-                "a burst needs a positive duration and a delta_mag of at most 0, "
+                "a burst needs a positive duration and a delta_mag that is a number, "
                 f"not {self.duration} and {self.delta_mag}"
             )
 
@@ -84,12 +85,19 @@ class Burst:
 
 @dataclass(frozen=True, kw_only=True)
 class Defects:
-    """Mean numbers of each defect in 512 x 512 pixels."""
+    """Mean numbers of each defect in 512 x 512 pixels, and the read-out's patterns.
+
+    The offsets are the rms of each column's, row's and amplifier's bias, in units of an empty
+    pixel's noise. There are 2 x 8 amplifiers, as on Rubin.
+    """
 
     cosmic_rays: float = 0.5
     hot_pixels: float = 10.0
     bad_columns: float = 0.2
     satellites: float = 0.03
+    column_offsets: float = 0.0
+    row_offsets: float = 0.0
+    amplifier_offsets: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +127,9 @@ class Scene:
         Fractions: the rms of the PSF's width and of the flux, and the sky's change over the frame.
     shared_atmosphere
         Whether all stars see the same fluctuations.
+    shake, clouds, shake_time
+        What all stars share besides: the rms of the telescope's wobble in arcseconds, that of the
+        transparency as a fraction, and the correlation time of both in seconds.
     star_density, galaxy_density
         Sources brighter than magnitude 20 in a square degree. Counts run on to `depth`.
     """
@@ -145,6 +156,9 @@ class Scene:
     width_variation: float = 0.03
     scintillation: float = 0.004
     shared_atmosphere: bool = False
+    shake: float = 0.0
+    clouds: float = 0.0
+    shake_time: float = 0.5
     star_density: float = 6000.0
     galaxy_density: float = 900.0
     depth: float = 26.0
@@ -153,8 +167,7 @@ class Scene:
 
     def __post_init__(self) -> None:
         for name in ("pixel_scale", "exposure", "gain", "seeing", "drift", "coherence"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"{name} must be positive, not {getattr(self, name)}")
+            positive(getattr(self, name), name)
         for name in ("sky", "angle", "sagitta", "star_density"):
             if not math.isfinite(getattr(self, name)):
                 raise InputError(f"{name} must be a number, not {getattr(self, name)}")
@@ -204,4 +217,4 @@ class Scene:
         across = 1.8 * self.fwhm
         along = math.hypot(burst.duration * self.speed, across)
         variance = self.noise**2 + self.rate(burst.magnitude) / self.speed / across
-        return self.excess_flux(burst) / math.sqrt(variance * across * along)
+        return abs(self.excess_flux(burst)) / math.sqrt(variance * across * along)

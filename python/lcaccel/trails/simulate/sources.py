@@ -109,21 +109,40 @@ class Atmosphere:
 
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
         self._entries_a_second = scene.speed / TABLE_STEP
-        omega = 2 * np.pi * fft.rfftfreq(TABLE) * self._entries_a_second * scene.coherence
         # Power falls as frequency^-2 to ^-4 past the knee, depending on the wind and aperture.
-        response = (1 + omega**2) ** -rng.uniform(0.5, 1.0, (4, 1))
-        series = fft.irfft(fft.rfft(rng.standard_normal((4, TABLE))) * response)
+        steepness = rng.uniform(0.5, 1.0, (4, 1))
         motion = scene.image_motion / scene.pixel_scale
-        rms = np.array([motion, motion, scene.width_variation, scene.scintillation])
-        series -= series.mean(axis=1, keepdims=True)
-        self._table = series * (rms / series.std(axis=1))[:, None]
+        rms = [motion, motion, scene.width_variation, scene.scintillation]
+        self._own = self._series(rms, scene.coherence, steepness, rng)
+        self._shared = None
+        if scene.shake or scene.clouds:
+            shake = scene.shake / scene.pixel_scale
+            rms = [shake, shake, 0, scene.clouds]
+            self._shared = self._series(rms, scene.shake_time, 1.0, rng.spawn(1)[0])
+        self._flux_variance = scene.scintillation**2 + scene.clouds**2
 
     def at(self, phase: NDArray[np.int64], time: Floats) -> Floats:
-        """Return rows of x shift, y shift, fractional width change and fractional flux change."""
-        entry = phase + time * self._entries_a_second
+        """Return rows of x shift, y shift, fractional width change and factor on the flux."""
+        entry = time * self._entries_a_second
+        values = self._look_up(self._own, phase + entry)
+        if self._shared is not None:
+            values += self._look_up(self._shared, entry)
+        values[3] = np.exp(values[3] - self._flux_variance / 2)  # Scintillation is log-normal.
+        return values
+
+    def _series(
+        self, rms: list[float], seconds: float, steepness: Floats | float, rng: np.random.Generator
+    ) -> Floats:
+        omega = 2 * np.pi * fft.rfftfreq(TABLE) * self._entries_a_second * seconds
+        series = fft.irfft(fft.rfft(rng.standard_normal((4, TABLE))) * (1 + omega**2) ** -steepness)
+        series -= series.mean(axis=1, keepdims=True)
+        return np.asarray(series * (np.array(rms) / series.std(axis=1))[:, None])
+
+    @staticmethod
+    def _look_up(table: Floats, entry: Floats) -> Floats:
         below = entry.astype(np.intp)
-        before = self._table.take(below, axis=1, mode="wrap")
-        after = self._table.take(below + 1, axis=1, mode="wrap")
+        before = table.take(below, axis=1, mode="wrap")
+        after = table.take(below + 1, axis=1, mode="wrap")
         return np.asarray(before + (entry - below) * (after - before))
 
 

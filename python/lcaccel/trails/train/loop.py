@@ -11,14 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
+from lcaccel.checks import counting, positive
 from lcaccel.errors import InputError
 from lcaccel.paths import atomic_path
 from lcaccel.trails import networks
-from lcaccel.trails.evaluate import DEVELOPMENT, TRAINING
+from lcaccel.trails.seeds import DEVELOPMENT, TRAINING
 from lcaccel.trails.train.examples import Examples, augment, draw_examples
 
-_ROUNDS_KEPT = 8
-_PLAIN_SHARE = 0.7  # of the rounds show plain top hats only; the rest add staircases of them
+_ROUNDS_KEPT = 10
+_MOST = 10**7
 _EXCESS_WEIGHT = 4.0
 
 
@@ -29,16 +30,16 @@ class Schedule:
     preset: str = "slim"
     seed: int = 0
     rounds: int = 64
-    patches: int = 240
-    steps: int = 560
-    batch: int = 32
-    learning_rate: float = 2e-3
+    patches: int = 210
+    steps: int = 480
+    batch: int = 64
+    learning_rate: float = 3e-3
     bfloat16: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("rounds", "patches", "steps", "batch", "learning_rate"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"{name} must be positive, not {getattr(self, name)}")
+        for name in ("rounds", "patches", "steps", "batch"):
+            counting(getattr(self, name), name, _MOST)
+        positive(self.learning_rate, "learning_rate")
         if self.seed < 0:
             raise InputError(f"seed must not be negative, but is {self.seed}")
 
@@ -56,21 +57,17 @@ def fit(
     if done == schedule.rounds:
         return network.eval()
 
-    plain = int(_PLAIN_SHARE * schedule.rounds)
-
     def draw(purpose: int, number: int, patches: int = schedule.patches) -> Examples:
-        shape, stepped = (network.rows, network.columns), number >= plain
+        shape = network.rows, network.columns
         seeds = ((purpose, schedule.seed, number, i) for i in range(patches))
-        parts = [part for seed in seeds if (part := draw_examples(seed, shape, stepped))]
+        parts = [part for seed in seeds if (part := draw_examples(seed, shape))]
         if not parts:
             raise InputError(f"{patches} patches gave no examples; ask for more patches")
         return Examples(*map(torch.cat, zip(*parts, strict=True)))
 
-    development = draw(DEVELOPMENT, plain, math.ceil(schedule.patches / 4))
-    pool = [draw(TRAINING, old) for old in range(done - len(priority), done) if done != plain]
+    development = draw(DEVELOPMENT, 0, math.ceil(schedule.patches / 4))
+    pool = [draw(TRAINING, old) for old in range(done - len(priority), done)]
     for now in tqdm(range(done, schedule.rounds), unit="round", disable=None, leave=False):
-        if now == plain:
-            pool, priority = [], []
         pool = [*pool[1 - _ROUNDS_KEPT :], draw(TRAINING, now)]
         priority = [*priority[1 - _ROUNDS_KEPT :], torch.ones(len(pool[-1].label))]
         with torch.random.fork_rng():
@@ -111,7 +108,7 @@ def _resume(
 
 
 def _train_round(
-    network: nn.Module,
+    network: networks.Slim | networks.Thomas18,
     optimizer: torch.optim.Optimizer,
     pool: list[Examples],
     priority: list[Tensor],
@@ -137,8 +134,9 @@ def _train_round(
         )
         batch = augment(Examples(*map(torch.stack, rows_of)), rng)
         batch = Examples(*(column.to(device) for column in batch))
+        inputs = network.inputs(batch.strips, batch.conditions)
         with torch.autocast(device.type, torch.bfloat16, enabled=schedule.bfloat16):
-            excess, odds = network(batch.strips, batch.fwhm)
+            excess, odds = network.judge(inputs)
         target = functional.avg_pool2d(batch.excess, 2).log1p()
         wrong = _cross_entropy(odds, batch.label)
         loss = wrong.mean() + _EXCESS_WEIGHT * functional.mse_loss(excess, target)
@@ -165,10 +163,10 @@ def _assess(network: nn.Module, examples: Examples, size: int) -> str:
     with torch.no_grad():
         for columns in zip(*(column.split(size) for column in examples), strict=True):
             batch = augment(Examples(*columns), np.random.default_rng(0))
-            scores.append(network(batch.strips.to(device), batch.fwhm.to(device))[1].cpu())
+            scores.append(network(batch.strips.to(device), batch.conditions.to(device))[1].cpu())
     odds, label = torch.cat(scores), examples.label
     found, alarms = (int((odds[label == value] > 2).sum()) for value in (1, 0))
     return (
         f"cross-entropy {_cross_entropy(odds, label).mean():.4f}, sure of {found} of "
-        f"{int((label == 1).sum())} bursts and {alarms} of {int((label == 0).sum())} others"
+        f"{int((label == 1).sum())} events and {alarms} of {int((label == 0).sum())} others"
     )

@@ -8,19 +8,27 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
+from lcaccel.checks import positive
 from lcaccel.errors import InputError
 from lcaccel.paths import StrPath, check_output
+from lcaccel.threads import torch_threads
 from lcaccel.trails import evaluate
-from lcaccel.trails.model import Model, choose_device, save_model, torch_threads
+from lcaccel.trails.frame import Floats
+from lcaccel.trails.model import MARK, Model, choose_device, save_model
+from lcaccel.trails.seeds import CALIBRATION
 from lcaccel.trails.train.loop import Schedule, fit
+
+CALIBRATION_CCDS, FALSE_ALARMS = 30, 0.02
+_TAIL = 12  # the highest false alarms, which are fitted
 
 
 def train(
     path: StrPath,
     schedule: Schedule,
     *,
-    calibration: int = 3000,
-    false_alarms: float = 0.002,
+    calibration: int = CALIBRATION_CCDS,
+    false_alarms: float = FALSE_ALARMS,
+    overwrite: bool = False,
     device: str | None = None,
     threads: int | None = None,
     report: Callable[[str], None] = print,
@@ -35,8 +43,10 @@ def train(
     schedule
         The preset, the seed and the amount of training.
     calibration, false_alarms
-        The log-odds are lowered until at most the share `false_alarms` of `calibration`
-        burst-free Rubin patches exceed a probability of 0.5. They are never raised.
+        The log-odds are lowered until `false_alarms` rows are expected above a probability of 0.5
+        on each of `calibration` event-free Rubin CCDs. They are never raised.
+    overwrite
+        Whether `path` may replace a file that is not a model.
     device, threads
         As for `detect`.
     report
@@ -46,21 +56,34 @@ def train(
     --------
     >>> train("model.pt", Schedule())  # doctest: +SKIP
     """
-    if calibration < 0 or not 0 <= false_alarms < 1:
-        raise InputError(
-            "calibration must not be negative and false_alarms must be a share from 0 to 1, "
-            f"not {calibration} and {false_alarms}"
-        )
-    check_output(path)
+    if calibration < 0:
+        raise InputError(f"calibration must not be negative, but is {calibration}")
+    positive(false_alarms, "false_alarms")
+    check_output(path, mark=MARK, overwrite=overwrite)
     where = choose_device(device)
-    with torch_threads(threads):
+    with torch_threads(threads) as count:
         network = fit(schedule, Path(f"{path}.checkpoint"), where, report)
-        raw = Model("", "", (network.rows, network.columns), 0.0, network, where)
-        seed = (evaluate.CALIBRATION, schedule.seed)
-        highest = np.sort(evaluate.alarms(evaluate.finder(raw), calibration, seed))[::-1]
-    allowed = math.floor(false_alarms * calibration)
-    edge = np.clip(highest[allowed] if calibration else 0, 0.5, 1 - 1e-15)
-    offset = math.ceil(100 * special.logit(edge)) / 100
-    report(f"log-odds lowered by {offset} after {calibration} burst-free patches")
+    raw = Model("", "", (network.rows, network.columns), 0.0, network, where)
+    find = evaluate.finder(raw, 0.5, count)
+    alarms = evaluate.ccd_alarms(find, calibration, (CALIBRATION, schedule.seed))
+    odds = special.logit(np.minimum(alarms, 1 - 1e-15))
+    offset = math.ceil(100 * edge(odds, false_alarms * calibration)) / 100
+    highest = ", ".join(f"{value:.1f}" for value in np.sort(odds)[::-1][:_TAIL]) or "none"
+    report(f"log-odds lowered by {offset} after {calibration} CCDs, whose highest were {highest}")
     recipe = {**asdict(schedule), "calibration": calibration, "false_alarms": false_alarms}
     save_model(path, network, offset=offset, recipe=recipe)
+
+
+def edge(odds: Floats, allowed: float) -> float:
+    """Return the log-odds that a number `allowed` of false alarms are expected to exceed.
+
+    That may be fewer than one, so the highest are taken to fall off exponentially: if k of them lie
+    above u by a mean of s, then k exp(-(x - u) / s) lie above x.
+    """
+    ordered = np.sort(np.r_[odds, 0.0])[::-1]
+    if len(odds) <= allowed:
+        return 0.0
+    if allowed >= _TAIL:
+        return float(ordered[int(allowed)])
+    *above, base = ordered[: _TAIL + 1]
+    return float(base + np.mean(above - base) * math.log(len(above) / allowed))
