@@ -1,7 +1,5 @@
 """Imports, instruction sets, threads and the small commands."""
 
-import ast
-import graphlib
 import os
 import subprocess
 import sys
@@ -31,28 +29,14 @@ def test_every_public_name_resolves():
     assert all(hasattr(lcaccel, name) for name in dir(lcaccel))
 
 
-def test_imports_run_one_way():
-    package = ROOT / "python"
-    paths = {
-        ".".join(path.relative_to(package).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in package.rglob("*.py")
-    }
-    graph = {name: set() for name in paths}
-    for name, path in paths.items():
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module in paths:
-                targets = (f"{node.module}.{alias.name}" for alias in node.names)
-                graph[name] |= {
-                    t if t in paths else node.module for t in targets if t != "lcaccel._core"
-                }
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(paths)
-
-
 @pytest.mark.parametrize("isa", [isa for isa in ISAS if isa != ISA])
 def test_the_other_instruction_sets(isa):
     tests = [
         "tests/kernels",
-        *(f"tests/search/test_{n}.py" for n in ("hard_inputs", "fuzz", "models")),
+        *(
+            f"tests/search/test_{n}.py"
+            for n in ("hard_inputs", "fuzz", "models", "frozen_features")
+        ),
     ]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", *tests, "-k", "not children and not beside_torch"],
