@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
-from lcaccel.models.model import MIMIC_POWER, Background, Model
+from lcaccel.models.model import Background, Model, mimicry
 from lcaccel.results import Results
 
 PER_OBJECT = "per object"  # the recorded prior, when it is a column
@@ -61,7 +61,7 @@ def expected_events(results: Results, *, fit_prior: bool = False) -> float:
     others = [
         (1 - q) / (1 - background.variable_share),
         q / background.variable_share,
-        ratio**MIMIC_POWER / background.mimic_scale,
+        mimicry(ratio) / background.mimic_scale,
     ]
     return _fit_mixture(ratio, np.array(others), _odds(prior))
 

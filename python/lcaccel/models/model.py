@@ -17,14 +17,18 @@ from lcaccel.kernels.committee import Committee
 from lcaccel.kernels.features import PAPER_FEATURES, feature_names
 from lcaccel.native import core
 
-# Mimics are modelled as the non-events, weighted by this power of their likelihood as events. At 0
-# they would be any non-events, and at 1 events.
-MIMIC_POWER = 1 / 3
-
 
 def logit(probability: float) -> float:
     """Return the logarithm of the odds."""
     return math.log(probability / (1 - probability))
+
+
+def mimicry(ratio: NDArray[Any]) -> NDArray[Any]:
+    """Return how often, at even odds, a curve with this likelihood ratio is taken for an event.
+
+    Mimics are modelled as the non-events, weighted by this.
+    """
+    return np.asarray(ratio / (1 + ratio))
 
 
 def as_share(share: Any, name: str) -> float:
@@ -41,7 +45,7 @@ class Background(NamedTuple):
     ----------
     variable_share : float
     mimic_scale : float
-        Their mean of the likelihood ratio for an event, to the power `MIMIC_POWER`.
+        Their mean `mimicry`.
     """
 
     variable_share: float

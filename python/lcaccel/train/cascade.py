@@ -9,7 +9,7 @@ from tqdm import trange
 
 from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM
 from lcaccel.kernels.features import feature_names
-from lcaccel.models.model import MIMIC_POWER, Background, Model, Stage, logit
+from lcaccel.models.model import Background, Model, Stage, logit, mimicry
 from lcaccel.native import core
 from lcaccel.train.examples import Examples
 from lcaccel.train.networks import Members, torch
@@ -18,7 +18,7 @@ from lcaccel.train.sample import CLASSES
 PRIOR = 0.03
 _MEMBERS, _HIDDEN, _SCREEN_HIDDEN = 5, (96, 48), (48, 16)
 # The shares of the committee's events that the screen, and the cut on `bump` before it, may reject.
-_SCREEN_LOSS, _QUIET_LOSS = 0.002, 0.0002
+_SCREEN_LOSS, _QUIET_LOSS = 0.002, 0.0003
 _MOST_QUIET_BUMP = 4.5  # sigma, which noise seldom reaches
 _BATCH, _EPOCHS, _LEAST_STEPS = 512, 16, 1600
 # Each source's share of the events, or of the rest.
@@ -30,11 +30,11 @@ _ANOMALY_WEIGHT, _CLASS_WEIGHT = 0.05, 0.05  # in the loss, beside that of micro
 
 # These count the points or the baseline around an event, and so tell surveys apart, not stars.
 _COUNTS = re.compile(r"points|span|(points|days|widths)_(before|after)|width_share")
-# So do these, and the committee has the binned event to judge instead.
+# These do so less plainly, or cost much and add nothing. The committee has the binned event instead.
 _SUPERSEDED = re.compile(
-    r"bands|error_scale|bands_at_peak|(second_)?bump_width|bump_share|(high|low)_elsewhere|fine_over_half"
-    r"|unexplained|baseline_misfit|rms|skew|von_neumann|spikiness|fine_(runs|extent)|skew_elsewhere"
-    r"|.*_(points|offset|travel)|(before|after|early_.*|late_.*)_days|outburst_.*|x[1-5]"
+    r"bands|bands_at_peak|error_scale|rms|skew|von_neumann|spikiness|fine_.*|high_days|level_.*"
+    r"|(second_)?bump_width|bump_share|coarse_travel|unexplained|baseline_misfit|.*_elsewhere"
+    r"|.*_(points|offset)|(before|after|early_.*|late_.*)_days|outburst_.*|x[1-5]"
 )
 
 
@@ -61,6 +61,8 @@ def fit_cascade(examples: Examples, seed: int) -> Model:
 
     logits = slope * unseen[:, 0] + shift
     screen, threshold, least_bump = _fit_screen(examples, logits, seed)
+    screened = screen.committee.logits(_columns(examples, screen.features))[:, 0, 0]
+    logits = np.where(screened < threshold, screened, logits)
     return Model(
         name="cascade",
         main=Stage(inputs_of(screen=False), main.committee(slope=slope, shift=shift)),
@@ -88,12 +90,12 @@ def _fit_screen(examples: Examples, logits: NDArray[Any], seed: int) -> tuple[St
     screen = _train(x, examples, weight, [np.arange(weight.size)], _SCREEN_HIDDEN, seed)
     own = screen.committee().logits(x)[:, 0, 0]
     slope, shift = _calibrate(own, examples.is_event, _population(examples))
-    quiet = swing[found & (error_scale > 0) & (error_scale < core.QUIET_ERROR_SCALE)]
+    swing[(error_scale == 0) | (error_scale >= core.QUIET_ERROR_SCALE)] = _MOST_QUIET_BUMP
     threshold = slope * np.quantile(own[sure], _SCREEN_LOSS) + shift if sure.any() else -np.inf
     return (
         Stage(inputs_of(screen=True), screen.committee(slope=slope, shift=shift)),
         float(np.clip(threshold, -30, logit(0.01))),
-        min(float(np.quantile(quiet, _QUIET_LOSS)), _MOST_QUIET_BUMP) if quiet.size else 0.0,
+        min(float(np.quantile(swing[sure], _QUIET_LOSS)), _MOST_QUIET_BUMP) if sure.any() else 0.0,
     )
 
 
@@ -122,7 +124,7 @@ def _background(
     """Describe the non-events, from their logits, those of their classes, and their weights."""
     likelihood = np.exp(class_logits - class_logits.max(axis=1, keepdims=True))
     constant = np.average(likelihood[:, 0] / likelihood.sum(axis=1), weights=weight)
-    likeness = np.exp(MIMIC_POWER * (logits.clip(max=20) - logit(PRIOR)))
+    likeness = mimicry(np.exp(logits.clip(-60, 60) - logit(PRIOR)))
     return Background(
         float(np.clip(1 - constant, 1e-3, 0.999)), float(np.average(likeness, weights=weight))
     )
