@@ -30,7 +30,7 @@ _ANOMALY_WEIGHT, _CLASS_WEIGHT = 0.05, 0.05  # in the loss, beside that of micro
 
 # These count the points or the baseline around an event, and so tell surveys apart, not stars.
 _COUNTS = re.compile(r"points|span|(points|days|widths)_(before|after)|width_share")
-# These do so less plainly, or cost much and add nothing. The committee has the binned event instead.
+# These do so less plainly, or cost much and add nothing. The committee has the binned event.
 _SUPERSEDED = re.compile(
     r"bands|bands_at_peak|error_scale|rms|skew|von_neumann|spikiness|fine_.*|high_days|level_.*"
     r"|(second_)?bump_width|bump_share|coarse_travel|unexplained|baseline_misfit|.*_elsewhere"
