@@ -140,6 +140,14 @@ def test_a_small_telescopes_frames_give_only_their_burst(small, change):
     assert len(results) == len(near(results, burst)) == 1
 
 
+@pytest.mark.parametrize(("magnitude", "duration"), [(14, 0.9), (17, 0.5)])
+def test_an_occultation_is_found_on_a_trail_that_shows_no_end(scene, magnitude, duration):
+    dip = replace(scene.bursts[0], magnitude=magnitude, duration=duration, delta_mag=np.inf)
+    (row,) = detect(simulate(replace(scene, bursts=(dip,)), seed=1).variable, drift=scene.speed)
+    assert row["kind"] == "dip"
+    assert row["length"] == pytest.approx(duration * scene.speed, abs=1.5)
+
+
 def count_rows(pixels):
     return len(detect(pixels, threads=2))
 

@@ -127,8 +127,11 @@ def test_mask_planes_are_applied_to_their_own_image(image, tmp_path, name, good,
 
 def test_a_mask_that_flags_nearly_everything_is_refused(image, tmp_path):
     mask = fits.ImageHDU(np.ones(image.shape, np.uint8), name="MASK")
+    fits.HDUList([fits.PrimaryHDU(image), mask]).writeto(tmp_path / "constant.fits")
+    assert len(detect(tmp_path / "constant.fits")) == 1
+    mask.data[:51] = 0
     fits.HDUList([fits.PrimaryHDU(image), mask]).writeto(tmp_path / "a.fits")
-    with pytest.raises(InputError, match="MASK marks 100%"):
+    with pytest.raises(InputError, match="MASK marks 90%"):
         detect(tmp_path / "a.fits")
 
 

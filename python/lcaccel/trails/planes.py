@@ -32,6 +32,8 @@ def bad_pixels(hdus: Any, index: int, images: list[int], name: str) -> NDArray[n
             continue
         found = _flagged(plane) if flags else ~(plane.data > 0)
         del plane.data
+        if found.all():  # A constant plane is a placeholder, and tells no pixel from another.
+            continue
         if np.count_nonzero(found) > found.size / 2:
             raise InputError(
                 f"{name}: the plane {plane.name} marks {found.mean():.0%} of the pixels as bad; "

@@ -93,7 +93,7 @@ def burst_figure(
     extra = counts * profile(excess.repeat(2, axis=0)[near], fwhm)[0]
     curve.plot(along.reshape(-1, 2).mean(axis=1), extra, color="#d55e00", label=change)
     curve.set(xlabel="pixels along the trail", ylabel="counts a pixel", xlim=extent[:2])
-    curve.legend(loc="upper right", frameon=False)
+    curve.legend(frameon=False)
     shown_length = max(burst["length"], burst["fwhm"])
     seconds = burst["duration"] * shown_length / burst["length"]
     size = f"{1000 * seconds:.0f} ms" if seconds > 0 else f"{shown_length:.1f} pixels long"

@@ -26,6 +26,7 @@ _LENIENCE = 0.6  # of the flicker that the scan takes for noise
 # Log-odds, and the significances that earn none and all of them: on short trails, and on long ones.
 _SHORT_SUPPORT, _LONG_SUPPORT = (3.3, 5.5, 10.0), (3.0, 8.0, 16.0)
 _ON_TRAIL = 12.0  # the most that an event is believed to top a flank of a bent trail by
+_SAME_LEVEL = 0.15
 _CROSSING = 5.0  # FWHM
 _OVERLAP = 1.6  # the most that an overlap adds to a trail, with room for the noise
 # One hot pixel fills 0.7 of a PSF 4 pixels wide, and a streak that crosses it 1.3.
@@ -112,7 +113,7 @@ def support(track: Track, event: Event, star: Star | None) -> float:
     Their chief doubt about a strong event is that two trails may meet there, which is commonest
     among short trails. That is ruled out if the event lies within one star's trail, or outshines
     the trail at its side, which an overlap cannot. Long trails seldom meet as exactly as an
-    unresolved burst would need.
+    unresolved burst would need, and the two sides of a gap are seldom equally bright.
     """
     # Short trails are often crowded, so there it is enough that some star covers the event.
     within = star is not None and (math.isfinite(star.doubt) or track.length < LONG)
@@ -120,7 +121,9 @@ def support(track: Track, event: Event, star: Star | None) -> float:
     # A strip that leaves its bent trail sees sky in both flanks.
     on_trail = not track.spread or min(event.before, event.after) > event.height / _ON_TRAIL
     outshines = _outshines(event) and on_trail
-    return _earned(track, event) if within or brief or outshines else 0.0
+    level = abs(event.before - event.after) < _SAME_LEVEL * max(event.before, event.after)
+    resumes = event.sign < 0 and level
+    return _earned(track, event) if within or brief or outshines or resumes else 0.0
 
 
 def _outshines(event: Event) -> bool:
