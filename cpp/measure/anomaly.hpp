@@ -11,7 +11,7 @@
 namespace lcaccel::measure {
 
 struct Anomaly {
-    // Under 1% of point lenses in real baselines pass this (bench/fitting).
+    // About 0.5% of point lenses in real baselines pass this (bench/fitting).
     static constexpr double kThreshold = 6;
 
     double significance = 0, time = kNan<double>;

@@ -18,13 +18,13 @@ class Measurer : public LoadedCurve {
         const Lens point = search_.lenses[0];
         switch (options.model) {
             case LensModel::finite_source:
-                search_.refer_to<PointLens>(point, FiniteSource::kBinWidth, true);
+                search_.refer_to<PointLens>(point, kScoutingWidth, true);
                 finite_source_starts(point, search_.lenses);
                 return extend(finite_source_, point, request);
             case LensModel::parallax:
                 search_.frame.orbit = orbit;
                 search_.residuals.locate_earth(*orbit);
-                search_.refer_to<PointLens>(point, Parallax::kBinWidth, true);
+                search_.refer_to<PointLens>(point, kScoutingWidth, true);
                 parallax_starts(point, search_.frame, search_.lenses);
                 return extend(parallax_, point, request);
             default: return finish(point_lens_, request);
@@ -32,6 +32,8 @@ class Measurer : public LoadedCurve {
     }
 
   private:
+    static constexpr double kScoutingWidth = 0.25;  // of bins that only rank the starts
+
     template <class Model>
     struct Stage {
         std::vector<Mode<Model::kSize>> modes;
@@ -73,7 +75,8 @@ class Measurer : public LoadedCurve {
     Measurement extend(Stage<Model>& stage, const Lens& point, const DetailRequest* request) {
         search_.run<Model>(stage.modes);
         std::array<Mode<PointLens::kSize>, 1> simpler{{{PointLens::place(point, search_.frame)}}};
-        Descent<PointLens>::run(search_.objective<PointLens>(), simpler, 30, 0.02);
+        Descent<PointLens>::run(search_.objective<PointLens>(), simpler, Search::kSteps,
+                                Search::kTolerance);
         const Mode<Model::kSize> best = stage.modes[0];
         Lens mirror = Measurement{}.mirror;
         double mirror_chi2 = kNan<double>;

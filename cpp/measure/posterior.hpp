@@ -135,6 +135,9 @@ class Posterior {
         // In sigmas. Valleys run further towards small values: there, only the prior ends them.
         constexpr std::array kPlaces{-4.6, -3.3, -2.1, -1.1, -0.2, 0.7, 1.7, 2.9};
         constexpr double kSlack = 0.7;  // of each spring, in sigmas, so that neighbours overlap
+        constexpr int kSteps = 6;
+        constexpr double kTolerance = 0.5;  // in cost: a proposal need only be near
+        constexpr double kFamilyShare = 3;  // of the samples, where the free modes have 1
         parts_.clear();
         add_family(modes, 1);
         const Mode<kSize>& best = modes[0];
@@ -157,8 +160,8 @@ class Posterior {
                 held[i].anchor = held[i].at[k];
                 held[i].stiffness = 1 / square(kSlack * sigma);
             }
-            Descent<Model>::run(objective, held, 6, 0.5);
-            add_family(held, 3);
+            Descent<Model>::run(objective, held, kSteps, kTolerance);
+            add_family(held, kFamilyShare);
         }
         share_out();
     }

@@ -9,6 +9,10 @@ namespace lcaccel::measure {
 
 class Search {
   public:
+    // Steps, and the fall in cost at which they stop: to rank the starts, and to finish.
+    static constexpr int kScouting = 10, kSteps = 60;
+    static constexpr double kRough = 0.2, kTolerance = 0.02;
+
     Residuals residuals;
     Bins bins;
     Frame frame;
@@ -153,10 +157,6 @@ class Search {
     }
 
   private:
-    // Steps, and the fall in cost at which they stop: to rank the starts, and to finish.
-    static constexpr int kScouting = 10, kSteps = 60;
-    static constexpr double kRough = 0.2, kTolerance = 0.02;
-
     void move_origin(double time) {
         frame.origin = time;
         if (frame.orbit != nullptr) {

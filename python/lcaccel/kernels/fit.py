@@ -66,7 +66,7 @@ def fit(
     ----------
     curves : LightCurves or any container that `classify` takes
     model : {"point_lens", "finite_source", "parallax"}
-        The first gives posterior medians, and the others the posterior's highest point.
+        The first gives posterior medians, and the others a best-fitting lens.
     prior : LensPrior or None
         None turns every prior off.
     blending : float or (float, float), optional
