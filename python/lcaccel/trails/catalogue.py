@@ -9,14 +9,14 @@ from lcaccel.trails import direction, ridges
 from lcaccel.trails.frame import Floats, Frame, Places, quantile
 from lcaccel.trails.stars import Star, locate
 from lcaccel.trails.strips import CORE, arcs, centred, cut, flux_along, rows_within
-from lcaccel.trails.tracing import centroids, trace, trace_straight
+from lcaccel.trails.tracing import centroids, sky_beside, trace, trace_straight
 from lcaccel.trails.track import Track
 
 _LEAST_SIGMAS = 7.0  # of a whole trail
 _NEAR = 150.0  # pixels to each side of a place that give its trail's flux, or 0.3 of a trail
 _SAME_TRAIL = 0.9  # FWHM across, within which two trails are not told apart
 _TILT_STEP = 0.08  # radians between the directions in which bent trails are sought
-_SIDE = 2.0  # FWHM from a ridge, where its sky is taken
+_MEDIAN_ERROR = 1.25  # over that of a mean
 
 
 class Trail(NamedTuple):
@@ -108,15 +108,14 @@ def _snap(frame: Frame, track: Track, place: complex) -> tuple[complex, float, f
     best = int(fluxes.sum(axis=1).argmax())
     lit = fluxes[best] >= min(fluxes[best].max() / 2, fluxes[best].max())
     place += 1j * np.exp(1j * angles[best]) * misses[best][lit].mean()
-    return complex(place), float(angles[best]), float(fluxes[best][lit].mean())
+    angle = float(angles[best])
+    sky = sky_beside(frame, arcs(place, angle, track.curvature, along), angle, track.fwhm)
+    return complex(place), angle, float(fluxes[best][lit].mean()) - min(sky, 0)
 
 
 def _above_sides(frame: Frame, track: Track, course: Places) -> tuple[float, float]:
-    """Return the median flux along a course above that of its darker side, and the error."""
+    """Return the median flux along a course above the sky beside it, and the error."""
     angle = float(track.angle_at(course[len(course) // 2]))
-    across = 1j * np.exp(1j * angle) * track.fwhm * np.array([[0], [-_SIDE], [_SIDE]])
-    fluxes, noise = flux_along(frame.pixels, course + across, angle, track.fwhm)
-    own, *sides = quantile(fluxes)
-    count = max(np.isfinite(fluxes[0]).sum(), 1)
-    sky = np.fmax(np.fmin(*sides), 0)
-    return float(own - sky), 1.25 * noise * track.grain / math.sqrt(count)
+    fluxes, noise = flux_along(frame.pixels, course, angle, track.fwhm)
+    flux = float(quantile(fluxes)) - sky_beside(frame, course, angle, track.fwhm)
+    return flux, _MEDIAN_ERROR * noise * track.grain / math.sqrt(max(np.isfinite(fluxes).sum(), 1))

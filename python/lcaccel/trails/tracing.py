@@ -23,6 +23,7 @@ _SAMPLES = 12  # along a step, at most
 _PULL, _TURN = 0.7, 0.25  # the shares of a miss that move the follower, and that turn it
 _MOST_TILT, _TILTS = 0.35, 11  # radians from the rough direction, at which a follower may set out
 _LIT = 0.35  # of its trail's flux that a step needs to steer
+_SIDE = 2.0  # FWHM from a ridge, where its sky is taken
 _LONGEST_DIP = 140.0  # pixels of darkness that a follower crosses
 _SKY_SIGMAS, _SKY_SHARE = 3.5, 0.06  # light beyond an end that is no more than this is the sky
 
@@ -91,7 +92,9 @@ def _trace_on(
     """Return the trail that runs along a course through its point number `seed`, if one does."""
     fluxes, noise = flux_along(frame.pixels, course, angle, fwhm)
     near = round(step_length(fwhm))
-    if math.isnan(flux):
+    if math.isfinite(flux):
+        fluxes = fluxes - min(sky_beside(frame, course, angle, fwhm), 0)
+    else:
         flux = float(quantile(fluxes[max(seed - near // 2, 0) : seed + near // 2 + 1]))
         if flux < noise:  # Too faint to show in so few pixels.
             flux = float(quantile(fluxes[max(seed - 2 * near, 0) : seed + 2 * near + 1]))
@@ -112,6 +115,17 @@ def _trace_on(
         dark.append(math.isnan(place) or not quantile(beyond) > sky)
     own = slice(first, last + 1)
     return Trace(course[own], fluxes[own], flux, (ends[0], ends[1]), sum(dark), flux / noise)
+
+
+def sky_beside(frame: Frame, course: Places, angle: float, fwhm: float) -> float:
+    """Return the flux of the sky beside a course: the darker side's, or their mean if below 0.
+
+    A frame's sky includes its unresolved trails, so between them it is negative, by as much as a
+    faint trail's flux.
+    """
+    across = 1j * np.exp(1j * angle) * fwhm * np.array([[-_SIDE], [_SIDE]])
+    sides = np.nan_to_num(quantile(flux_along(frame.pixels, course + across, angle, fwhm)[0]))
+    return float(max(sides.min(), min(sides.mean(), 0)))
 
 
 def extent(fluxes: Floats, seed: int, flux: float, noise: float) -> tuple[int, int]:
