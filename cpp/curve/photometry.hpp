@@ -80,7 +80,7 @@ class Photometry {
         if (bands.size() == 1) {
             return nullptr;
         }
-        if (follow_rows()) {
+        if (merge_two_bands() || follow_rows()) {
             return order_.data();
         }
         double* key = keys_.reserve(size);
@@ -117,6 +117,45 @@ class Photometry {
         constexpr std::uint64_t kSignAndExponent = 0xFFF0'0000'0000'0000;
         const auto bits = std::bit_cast<std::uint64_t>(std::min(span, kLongSpan));
         return 0x1.8p26 * std::bit_cast<double>(bits & kSignAndExponent);
+    }
+
+    // Merges two bands in which no time repeats, and says whether they are such. It works from both
+    // ends at once, since each step must wait for the one before.
+    bool merge_two_bands() {
+        const auto repeats = [&](const FluxBand& band) {
+            const double* t = &time[band.begin];
+            unsigned ties = 0;
+            for_vectors<double>(band.size - 1, [&](size_t i, auto inside) {
+                ties |= lane_bits(inside(load(t + i + 1) - load(t + i), 1) == 0);
+            });
+            return ties != 0;
+        };
+        if (bands.size() != 2 || std::ranges::any_of(bands, repeats)) {
+            return false;
+        }
+        const double* t = time.data();
+        const float *y = flux.data(), *w = weight.data();
+        // Whether point b, of the second band, comes before point a of the first.
+        const auto overtakes = [&](size_t a, size_t b) {
+            return static_cast<size_t>(t[b] < t[a]) |
+                   (static_cast<size_t>(t[b] == t[a]) &
+                    static_cast<size_t>(y[b] * w[b] < y[a] * w[a]));
+        };
+        std::uint32_t *front = order_.reserve(size), *back = front + size;
+        size_t a = bands[0].begin, a_end = a + bands[0].size, b = bands[1].begin,
+               b_end = b + bands[1].size;
+        while (a + 1 < a_end && b + 1 < b_end) {
+            const size_t early = overtakes(a, b), late = overtakes(a_end - 1, b_end - 1);
+            *front++ = static_cast<std::uint32_t>(a + early * (b - a));
+            *--back = static_cast<std::uint32_t>(b_end - 1 + late * (a_end - b_end));
+            a += 1 - early, b += early;
+            a_end -= late, b_end -= 1 - late;
+        }
+        while (front != back) {
+            const bool second = a == a_end || (b < b_end && overtakes(a, b) != 0);
+            *front++ = static_cast<std::uint32_t>(second ? b++ : a++);
+        }
+        return true;
     }
 
     // Takes the order of the input's rows, and says whether that is strictly the order of time.

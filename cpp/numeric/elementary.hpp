@@ -35,11 +35,18 @@ constexpr T square(T x) {
     return x * x;
 }
 
+namespace detail {
+
+// A number whose last place is 1.
+template <class T>
+inline constexpr T kWhole = T{1.5} / std::numeric_limits<T>::epsilon();
+
+}  // namespace detail
+
 // The nearest integer, for values below 2^22 (float) or 2^51 (double).
 template <Vector V>
 LCACCEL_INLINE V nearest(V x) {
-    constexpr Scalar<V> magic = Scalar<V>{1.5} / std::numeric_limits<Scalar<V>>::epsilon();
-    return (x + magic) - magic;
+    return (x + detail::kWhole<Scalar<V>>)-detail::kWhole<Scalar<V>>;
 }
 
 // A phase in turns, reduced to [-1/2, 1/2].
@@ -112,8 +119,10 @@ LCACCEL_INLINE V exp(V x) {
     const V n = nearest(x * std::numbers::log2e_v<T>);
     const V series = detail::factorial_series<detail::kIsFloat<V> ? 8 : 14, 0, 1>(x - n * ln2_high -
                                                                                   n * ln2_low);
-    const Bits exponent = __builtin_convertvector(n, Bits) *
-                          (Scalar<Bits>{1} << (std::numeric_limits<T>::digits - 1));
+    // The low bits of n + kWhole are n. AVX2 has no instruction to convert doubles to integers.
+    const Bits whole =
+        std::bit_cast<Bits>(n + detail::kWhole<T>) - std::bit_cast<Scalar<Bits>>(detail::kWhole<T>);
+    const Bits exponent = whole * (Scalar<Bits>{1} << (std::numeric_limits<T>::digits - 1));
     return std::bit_cast<V>(std::bit_cast<Bits>(series) + exponent);
 }
 
