@@ -16,7 +16,9 @@ LENSES = {"point_lens": 0.55, "parallax": 0.3, "finite_source": 0.03, "binary_le
 def main():
     model = lcaccel.models.load()
     curves, truth = simulate.field(20_000, LENSES, seed=2027)
-    found = lcaccel.classify(curves, dataclasses.replace(model, threshold=-np.inf))["probability"]
+    found = lcaccel.classify(curves, dataclasses.replace(model, threshold=-np.inf, least_bump=0))[
+        "probability"
+    ]
     results = lcaccel.classify(curves)
     for cut in (0.7, 0.2):
         lost = (found > cut) & (results["probability"] <= cut)
@@ -30,11 +32,15 @@ def main():
         ):
             print(f"{kind}: {passed.mean():.1%} {name}")
 
-    for share in (0.03, 0.003):
-        curves, truth = simulate.field(40_000, FIELD | {"point_lens": share}, seed=2028)
-        total = lcaccel.expected_events(lcaccel.classify(curves, prior=truth["visible"].mean()))
+    mimics = {"supernova": 3, "quasar": 3, "bumper": 1, "dwarf_nova": 1, "mira": 1, "point_lens": 1}
+    for name, count, kinds in (
+        ("a quiet field", 40_000, FIELD | {"point_lens": 0.03}),
+        ("a quiet field", 40_000, FIELD | {"point_lens": 0.003}),
+        ("a batch of mimics", 5000, mimics),
+    ):
+        curves, truth = simulate.field(count, kinds, seed=2028)
         refitted = lcaccel.expected_events(lcaccel.classify(curves, prior=1e-4), fit_prior=True)
-        print(f"{truth['visible'].sum()} events in a field: sum {total:.0f}, refit {refitted:.0f}")
+        print(f"{truth['visible'].sum()} events in {name}: {refitted:.0f} with fit_prior")
 
 
 if __name__ == "__main__":

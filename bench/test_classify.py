@@ -100,7 +100,9 @@ def test_other_forms_of_the_field(race, points, count, variant):
 def test_labelled_set(race, data_dir):
     curves = lcaccel.read(data_dir / "labelled" / "mag.parquet")
     assert (lcaccel.classify(curves)["verdict"] == "microlensing").sum() > 150
-    race(lambda: lcaccel.classify(curves, threads=1), yardstick(curves), target=2, per=len(curves))
+    race(
+        lambda: lcaccel.classify(curves, threads=1), yardstick(curves), target=2.5, per=len(curves)
+    )
 
 
 @pytest.mark.parametrize("lengths", ["mixed", "one of a million points", "a million curves"])

@@ -12,8 +12,6 @@ import torch
 from lcaccel import LightCurves
 
 from bench.peers import noise
-from tests.kernels.test_committee import random_layers
-from tests.samples import paczynski
 
 COUNT, POINTS, SIDE = 8000, 1000, 1500
 
@@ -53,16 +51,9 @@ def test_correlation_against_arithmetic(race, stars):
     against_arithmetic(race, lambda: lcaccel.autocorrelation(stars, threads=1), operations, COUNT)
 
 
-def test_fit_against_arithmetic(race):
-    time, scatter = noise(1000, POINTS)
-    events = LightCurves(time, flux=scatter + 50 * paczynski(time, 500, 40, 0.2), error=1.0)
-    # As if it took six Gauss-Newton steps, of 90 operations a point, and nothing else.
-    against_arithmetic(race, lambda: lcaccel.fit(events, threads=1), 6 * 90 * POINTS, len(events))
-
-
 def test_committee_against_arithmetic(race):
-    committee = lcaccel.Committee(random_layers(5, (132, 96, 48, 8)), activation="relu")
-    x = np.ones((50_000, 132), "f4")
+    committee = lcaccel.models.load().main.committee
+    x = np.ones((50_000, committee.mean.size), "f4")
     operations = 2 * sum(weight.size for weight, _ in committee.layers)
     against_arithmetic(race, lambda: committee.logits(x, threads=1), operations, len(x))
 

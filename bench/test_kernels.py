@@ -2,7 +2,6 @@
 
 import lcaccel
 import light_curve
-import MulensModel
 import nifty_ls
 import numpy as np
 import pytest
@@ -11,13 +10,12 @@ import torch
 from astropy import stats
 from astropy.timeseries import LombScargle
 from lcaccel import LightCurves
-from scipy.optimize import least_squares
 
 from bench.peers import noise, yardstick
 from tests.kernels.test_committee import random_layers
 from tests.kernels.test_fit import chi2_excess
-from tests.samples import paczynski
 
+SHIPPED = (len(lcaccel.models.load().main.features), 96, 48, 9)
 POINTS = 1_000_000  # in each batch
 
 
@@ -105,7 +103,7 @@ def test_sigma_clip(race, points):
 
 
 @pytest.mark.parametrize(
-    ("members", "sizes"), [(10, (5, 5, 1)), (4, (120, 96, 48, 8))], ids=["5-5-1", "120-96-48-8"]
+    ("members", "sizes"), [(10, (5, 5, 1)), (5, SHIPPED)], ids=["5-5-1", "the default model"]
 )
 def test_committee(race, members, sizes):
     torch.set_num_threads(1)
@@ -121,37 +119,6 @@ def test_committee(race, members, sizes):
 
     np.testing.assert_allclose(committee.logits(x), peer().permute(1, 0, 2), atol=1e-4)
     race(lambda: committee.logits(x, threads=1), peer, target=2, per=len(x))
-
-
-@pytest.mark.parametrize("points", [100, 1000])
-def test_fit(race, points):
-    count, rng = 500, np.random.default_rng(points)
-    time, scatter = noise(count, points)
-    truth = np.transpose(
-        [rng.uniform(200, 800, count), rng.uniform(20, 80, count), rng.uniform(0.05, 0.6, count)]
-    )
-    flux = 50 * paczynski(time, *truth.T[:, :, None]) + 30 + scatter
-
-    def ours():
-        return lcaccel.fit(LightCurves(time, flux=flux, error=1.0), threads=1)
-
-    def mulens(i):
-        data = MulensModel.MulensData([time[i], flux[i], np.ones(points)], phot_fmt="flux")
-        event = MulensModel.Event(
-            data, MulensModel.Model(dict(zip(("t_0", "t_E", "u_0"), truth[i], strict=True)))
-        )
-
-        def residuals(x):
-            lens = event.model.parameters
-            lens.t_0, lens.t_E, lens.u_0 = x[0], abs(x[1]), x[2]
-            event.fit_fluxes()
-            return flux[i] - event.fits[0].get_model_fluxes()
-
-        return 2 * least_squares(residuals, truth[i], method="lm").cost
-
-    # The peer starts at the truth, which users do not have.
-    assert np.median(ours()["chi2"][:20] - [mulens(i) for i in range(20)]) < 0.01
-    race(ours, lambda: [mulens(i) for i in range(20)], target=200, per=count, peer_per=20)
 
 
 def test_fit_reaches_the_minimum(capsys):

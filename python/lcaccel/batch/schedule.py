@@ -90,7 +90,7 @@ class Scores:
         inputs = digest_of([(str(s.stem), stamp(s.file("points"))) for s in self._segments])
         return [
             Task(
-                "objects that span several parts of the input",
+                "the objects joined from parts of the input",
                 functools.partial(score_aside, self._segments, part, parts, search),
                 key=f"{part}/{parts} {inputs}",
             )
