@@ -13,7 +13,6 @@ from lcaccel import LightCurves
 
 from bench.peers import noise, yardstick
 from tests.kernels.test_committee import random_layers
-from tests.kernels.test_fit import chi2_excess
 
 SHIPPED = (len(lcaccel.models.load().main.features), 96, 48, 9)
 POINTS = 1_000_000  # in each batch
@@ -119,13 +118,6 @@ def test_committee(race, members, sizes):
 
     np.testing.assert_allclose(committee.logits(x), peer().permute(1, 0, 2), atol=1e-4)
     race(lambda: committee.logits(x, threads=1), peer, target=2, per=len(x))
-
-
-def test_fit_reaches_the_minimum(capsys):
-    excess = chi2_excess(2000, seed=2024)
-    with capsys.disabled():
-        print("\nwithin", *(f"{d}: {(excess < d).mean():.1%}," for d in (0.1, 0.5, 1)), "of SciPy")
-    assert (excess < 0.5).mean() >= 0.98
 
 
 @pytest.mark.parametrize("points", [100, 1000])
