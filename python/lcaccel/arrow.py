@@ -5,6 +5,7 @@ so these go through the buffers.
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -130,9 +131,9 @@ def _parse(text: Any, name: str) -> Any:
     if not len(wrong):
         return text.cast(pa.float64())
     if pc.all(pc.match_substring_regex(text, _DATE)).as_py():
-        for zone in (None, "UTC"):
+        for unit, zone in itertools.product(("us", "ns"), (None, "UTC")):
             with contextlib.suppress(pa.ArrowInvalid):
-                return text.cast(pa.timestamp("us", zone))
+                return text.cast(pa.timestamp(unit, zone))
     raise InputError(f"column {name!r} holds {wrong[0].as_py()!r:.60}, which is not a number")
 
 

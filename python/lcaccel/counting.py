@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcaccel.errors import InputError
-from lcaccel.models.model import Background, Model, mimicry
+from lcaccel.models.model import Background, Model, memberships
 from lcaccel.results import Results
 
 PER_OBJECT = "per object"  # the recorded prior, when it is a column
@@ -19,8 +19,10 @@ def describe_population(model: Model, variable_share: float | None) -> dict[str,
     """Return what results must record of the non-events that their probabilities assume."""
     if model.background is None:
         return {}
-    own, scale = model.background
-    return {"variable_share": repr(variable_share or own), "model_background": f"{own!r} {scale!r}"}
+    return {
+        "variable_share": repr(variable_share or model.background.variable),
+        "model_background": " ".join(map(repr, model.background)),
+    }
 
 
 def expected_events(results: Results, *, fit_prior: bool = False) -> float:
@@ -35,7 +37,7 @@ def expected_events(results: Results, *, fit_prior: bool = False) -> float:
         From `classify`, with no rows removed.
     fit_prior : bool
         The sum is right if `prior` and `variable_share` were. With this, they are replaced by the
-        shares of events, constant stars, variables and mimics that make these curves likeliest.
+        shares of events, constant stars, variables and the mimics among each that make these curves likeliest.
         Priors that differ from object to object keep their ratios.
 
     Examples
@@ -58,12 +60,7 @@ def expected_events(results: Results, *, fit_prior: bool = False) -> float:
     q = results["variable"][scored].astype(np.float64)
     constant, variable = background.changes(float(results.meta["variable_share"]))
     ratio *= (1 - q) * constant + q * variable
-    others = [
-        (1 - q) / (1 - background.variable_share),
-        q / background.variable_share,
-        mimicry(ratio) / background.mimic_scale,
-    ]
-    return _fit_mixture(ratio, np.array(others), _odds(prior))
+    return _fit_mixture(ratio, memberships(ratio, q) / np.c_[list(background)], _odds(prior))
 
 
 def _odds(p: NDArray[Any]) -> NDArray[np.float64]:

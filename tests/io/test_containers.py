@@ -370,3 +370,8 @@ as_curves({"objectId": "a", "candidate": {"jd": 1, "magpsf": 19, "isdiffpos": "t
 print({"pandas", "astropy", "pyarrow", "matplotlib", "torch"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_dates_as_text_may_have_nanoseconds():
+    dates = ["2020-06-04 12:00:00.000000001", "2020-06-05 00:00:00.000000001"]
+    assert as_curves({"date": dates, "mag": [18.0, 18.1]}).time == pytest.approx([59004.5, 59005])

@@ -64,7 +64,7 @@ def test_features_are_matched_by_name():
         ({"features": {"main": ["x1", "x2", "x3", "x4", "colour"]}}, "colour"),
         ({"features": {"main": ["x1"] * 5}}, "once"),
         ({"prior": 0}, "prior"),
-        ({"background": [2, 0.5]}, "variable_share"),
+        ({"background": [2, 0.5, 0.1, 0.1]}, "background"),
     ],
 )
 def test_a_wrong_header_is_explained(tmp_path, changes, message):

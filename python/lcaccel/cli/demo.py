@@ -12,6 +12,7 @@ from lcaccel.cli import _sample
 from lcaccel.counting import expected_events
 from lcaccel.errors import require
 from lcaccel.results import Results
+from lcaccel.simulate.survey import FIELD
 from lcaccel.sketch import with_interval
 
 _STARS, _EPOCHS, _PRINTED = 10_000, 300, 15
@@ -55,9 +56,10 @@ def _find_events(folder: Path, seed: int) -> None:
     curves, truth = simulate.field(_STARS, cadence=epochs, seed=seed)
     classify(curves[:1])  # loads the model
     start = time.perf_counter()
-    results = classify(curves)
+    results = classify(curves, prior=FIELD["point_lens"], variable_share=1 - FIELD["constant"])
     took = time.perf_counter() - start
-    print(f"{curves.value.size:,} points took {1e3 * took:.0f} ms. Candidates:")
+    print(f"{curves.value.size:,} points took {1e3 * took:.0f} ms.")
+    print(f"Candidates, if {FIELD['point_lens']:.1%} of the stars are lensed:")
     rows = np.flatnonzero(results["probability"] >= REVIEW_FROM)
     rows = rows[np.argsort(-results["probability"][rows])]
     print(_beside_the_truth(results[rows[:_PRINTED]], truth[rows[:_PRINTED]]).to_text())

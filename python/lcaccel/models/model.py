@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lcaccel.checks import positive
 from lcaccel.curves import Columns
 from lcaccel.errors import InputError
 from lcaccel.kernels.committee import Committee
@@ -23,12 +22,15 @@ def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
-def mimicry(ratio: NDArray[Any]) -> NDArray[Any]:
-    """Return how often, at even odds, a curve with this likelihood ratio is taken for an event.
+def memberships(ratio: NDArray[Any], varies: NDArray[Any]) -> NDArray[np.float64]:
+    """Return how far curves belong to four kinds of non-event, as (kinds, curves).
 
-    Mimics are modelled as the non-events, weighted by this.
+    The kinds are variable stars, constant stars, and the mimics among each: those stars weighted by
+    how often, at even odds, they are taken for events. `ratio` is a curve's likelihood as an event
+    over that as a non-event, and `varies` its probability of varying if it is no event.
     """
-    return np.asarray(ratio / (1 + ratio))
+    taken = ratio / (1 + ratio)
+    return np.array([varies, 1 - varies, varies * taken, (1 - varies) * taken], np.float64)
 
 
 def as_share(share: Any, name: str) -> float:
@@ -39,23 +41,16 @@ def as_share(share: Any, name: str) -> float:
 
 
 class Background(NamedTuple):
-    """The non-events that a model was calibrated against.
+    """The mean `memberships` of the non-events that a model was calibrated against."""
 
-    Attributes
-    ----------
-    variable_share : float
-    mimic_scale : float
-        Their mean `mimicry`.
-    """
-
-    variable_share: float
-    mimic_scale: float
+    variable: float
+    constant: float
+    variable_mimic: float
+    constant_mimic: float
 
     def changes(self, variable_share: float) -> tuple[float, float]:
         """Return the factors by which another share changes the constant and the variable stars."""
-        return (1 - variable_share) / (
-            1 - self.variable_share
-        ), variable_share / self.variable_share
+        return (1 - variable_share) / self.constant, variable_share / self.variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +117,8 @@ class Model:
             0 < len(self.classes) < 250 and self.threshold < math.inf
         ):
             raise InputError("a cascade needs its classes and its threshold")
-        if self.background is not None:
-            as_share(self.background.variable_share, "variable_share")
-            positive(self.background.mimic_scale, "mimic_scale")
+        for share in self.background or ():
+            as_share(share, "each share of the background")
         _ = self._native
 
     @property

@@ -9,7 +9,7 @@ from tqdm import trange
 
 from lcaccel.classification import MICROLENSING_ABOVE, REVIEW_FROM
 from lcaccel.kernels.features import feature_names
-from lcaccel.models.model import Background, Model, Stage, logit, mimicry
+from lcaccel.models.model import Background, Model, Stage, logit, memberships
 from lcaccel.native import core
 from lcaccel.train.examples import Examples
 from lcaccel.train.networks import Members, torch
@@ -123,11 +123,9 @@ def _background(
 ) -> Background:
     """Describe the non-events, from their logits, those of their classes, and their weights."""
     likelihood = np.exp(class_logits - class_logits.max(axis=1, keepdims=True))
-    constant = np.average(likelihood[:, 0] / likelihood.sum(axis=1), weights=weight)
-    likeness = mimicry(np.exp(logits.clip(-60, 60) - logit(PRIOR)))
-    return Background(
-        float(np.clip(1 - constant, 1e-3, 0.999)), float(np.average(likeness, weights=weight))
-    )
+    varies = 1 - likelihood[:, 0] / likelihood.sum(axis=1)
+    kinds = memberships(np.exp(logits.clip(-60, 60) - logit(PRIOR)), varies)
+    return Background(*np.average(kinds, axis=1, weights=weight).clip(1e-6, 1 - 1e-6).tolist())
 
 
 def _weights(examples: Examples) -> NDArray[np.float32]:
