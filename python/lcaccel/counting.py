@@ -37,7 +37,7 @@ def expected_events(results: Results, *, fit_prior: bool = False) -> float:
         From `classify`, with no rows removed.
     fit_prior : bool
         The sum is right if `prior` and `variable_share` were. With this, they are replaced by the
-        shares of events, constant stars, variables and the mimics among each that make these curves likeliest.
+        shares of events, constant stars, variables and mimics that make these curves likeliest.
         Priors that differ from object to object keep their ratios.
 
     Examples
