@@ -35,6 +35,7 @@ def check_field(results, truth):
         ("default", 100, 30_000, 8),
         ("default", 1000, 4000, 8),
         ("default", 10_000, 400, 8),
+        ("default", 40_000, 100, 8),
         ("belokurov03", 100, 30_000, 3),
         ("belokurov03", 1000, 4000, 2),
     ],
@@ -51,50 +52,89 @@ def test_survey_field(race, model, points, count, target):
     race(ours, yardstick(LightCurves(time, flux=flux)), target=target, per=count)
 
 
-VARIANTS = [
-    "magnitudes",
-    "float32",
-    "shared times",
-    "six bands",
-    "unsorted",
-    "1% NaN",
-    "systematics",
-]
+def as_magnitudes(columns):
+    rest = {name: column for name, column in columns.items() if name != "flux"}
+    flux = np.maximum(columns["flux"], 1e-3)
+    error = np.minimum(1.086 * columns["error"] / flux, 5)
+    return rest | {"mag": 18 - 2.5 * np.log10(flux), "error": error}
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize(("points", "count"), [(100, 30_000), (1000, 4000)])
-def test_other_forms_of_the_field(race, points, count, variant):
-    (time, flux, error), truth = survey_field(count, points, systematics=variant == "systematics")
-    rng, columns = np.random.default_rng(0), {"time": time, "flux": flux, "error": error}
-    if variant == "magnitudes":
-        positive = np.maximum(flux, 1e-3)
-        columns = {
-            "time": time,
-            "mag": 18 - 2.5 * np.log10(positive),
-            "error": np.minimum(1.086 * error / positive, 5),
-        }
-    elif variant == "float32":
-        columns = {name: column.astype("f4") for name, column in columns.items()}
-    elif variant == "shared times":
-        columns["time"] = time[0]
-    elif variant == "six bands":
-        columns |= {
-            "band": rng.integers(6, size=time.shape, dtype="u2"),
-            "band_names": list("ugrizy"),
-        }
-    elif variant == "unsorted":
-        order = rng.random(time.shape).argsort(axis=1)
-        columns = {name: np.take_along_axis(column, order, 1) for name, column in columns.items()}
-    elif variant == "1% NaN":
-        columns["flux"] = np.where(rng.random(flux.shape) < 0.01, np.nan, flux)
+def as_float32(columns):
+    return {name: c.astype("f4") if c.dtype.kind == "f" else c for name, c in columns.items()}
+
+
+def reordered(columns, key):
+    order = key.argsort(axis=1, kind="stable")
+    return {name: np.take_along_axis(column, order, 1) for name, column in columns.items()}
+
+
+def race_field(race, columns, *, target, systematics=False, band_names=None):
+    """Race some form of `survey_field`. The yardstick gets it clean, sorted and in one band."""
+    count, points = columns["error"].shape
+    (time, flux, _), truth = survey_field(count, points, systematics=systematics)
 
     def ours():
-        return lcaccel.classify(LightCurves(**columns), threads=1)
+        return lcaccel.classify(LightCurves(**columns, band_names=band_names), threads=1)
 
     check_field(ours(), truth)
-    # The yardstick always gets clean, sorted float32 curves of one band.
-    race(ours, yardstick(LightCurves(time, flux=flux)), per=count, rounds=3)
+    race(ours, yardstick(LightCurves(time, flux=flux)), target=target, per=count)
+
+
+@pytest.mark.parametrize(
+    ("variant", "target"),
+    [
+        ("magnitudes", None),
+        ("float32", None),
+        ("shared times", None),
+        ("unsorted", 8),
+        ("1% NaN", 8),
+        ("systematics", None),
+    ],
+)
+@pytest.mark.parametrize(("points", "count"), [(100, 30_000), (1000, 4000)])
+def test_other_forms_of_the_field(race, points, count, variant, target):
+    systematics = variant == "systematics"
+    (time, flux, error), _ = survey_field(count, points, systematics=systematics)
+    rng, columns = np.random.default_rng(0), {"time": time, "flux": flux, "error": error}
+    if variant == "magnitudes":
+        columns = as_magnitudes(columns)
+    elif variant == "float32":
+        columns = as_float32(columns)
+    elif variant == "shared times":
+        columns["time"] = time[0]
+    elif variant == "unsorted":
+        columns = reordered(columns, rng.random(time.shape))
+    elif variant == "1% NaN":
+        columns["flux"] = np.where(rng.random(flux.shape) < 0.01, np.nan, flux)
+    race_field(race, columns, target=target, systematics=systematics)
+
+
+# Roughly each band's share of the visits.
+BANDS = {
+    "Rubin": {"u": 0.07, "g": 0.1, "r": 0.22, "i": 0.22, "z": 0.2, "y": 0.19},
+    "Roman": {"F087": 0.03, "F146": 0.94, "F213": 0.03},
+}
+
+
+@pytest.mark.parametrize("form", ["flux", "mag", "flux32", "mag32"])
+@pytest.mark.parametrize("order", ["by time", "by band"])
+@pytest.mark.parametrize(
+    ("survey", "points", "count"),
+    [("Rubin", 100, 30_000), ("Rubin", 1000, 4000), ("Roman", 40_000, 100)],
+)
+def test_bands(race, survey, points, count, order, form):
+    (time, flux, error), _ = survey_field(count, points, systematics=False)
+    names, shares = zip(*BANDS[survey].items(), strict=True)
+    band = np.random.default_rng(0).choice(len(names), time.shape, p=shares).astype("u2")
+    colour = np.linspace(0.5, 1.5, len(names))[band]
+    columns = {"time": time, "flux": colour * flux, "error": colour * error, "band": band}
+    if order == "by band":
+        columns = reordered(columns, band)
+    if form.startswith("mag"):
+        columns = as_magnitudes(columns)
+    if form.endswith("32"):
+        columns = as_float32(columns)
+    race_field(race, columns, target=8, band_names=names)
 
 
 def test_labelled_set(race, data_dir):

@@ -17,9 +17,9 @@ struct LoadedCurve {
 
     // The later stages need Status::ok.
     Status load(const Batch& batch, size_t curve) {
-        points.load(batch, curve);
+        points.read(batch, curve);
         points.sort();
-        photometry.prepare(points);
+        photometry.prepare(points, Lookahead(batch, curve + 1));
         if (points.size == 0) {
             return batch.rows(curve) > kMaxPoints ? Status::too_many_points : Status::empty;
         }

@@ -20,6 +20,7 @@ struct FluxBand {
     size_t size = 0;
     double median = 0, unit = 0;  // the input's flux is median + unit * flux
     float error_scale = 0;  // point-to-point noise over the stated errors; 0 if there are none
+    float noise = 0, typical_error = 0;  // in units of the spread, while the band is prepared
 
     size_t end() const { return begin + whole_vectors<float>(size); }
 };
@@ -35,8 +36,8 @@ class Photometry {
     double epoch = 0, span = 0;
     bool varies = false;
 
-    // Takes sorted points.
-    void prepare(const Points& points) {
+    // Takes sorted points. The next curve arrives meanwhile.
+    void prepare(const Points& points, const Lookahead& next = {}) {
         points_ = &points;
         bands.clear();
         size = padded = 0;
@@ -62,12 +63,24 @@ class Photometry {
         time.reserve(padded);
         flux.reserve(padded);
         weight.reserve(padded);
-        for (FluxBand& band : bands) {
-            checkpoint(band.size);
-            to_flux(points, band);
-            checkpoint(band.size);
-            to_noise_units(band);
-        }
+        // Stage by stage, so that the bands' short dependent chains overlap.
+        constexpr size_t kStages = 5;
+        size_t stage = 0;
+        const auto for_bands = [&](auto work) {
+            next.fetch<kStages>(stage++);
+            for (FluxBand& band : bands) {
+                checkpoint(band.size);
+                work(band);
+            }
+        };
+        take_fluxes(points);
+        for_bands([&](FluxBand& band) {
+            band.median = lower_median(values_ + band.source.begin, band.size);
+        });
+        for_bands([&](FluxBand& band) { measure_spread(band); });
+        for_bands([&](FluxBand& band) { to_spread_units(band); });
+        for_bands([&](FluxBand& band) { measure_noise(band); });
+        for_bands([&](FluxBand& band) { to_noise_units(band); });
     }
 
     // The times of the vector of points at i, less `origin`.
@@ -80,23 +93,23 @@ class Photometry {
         if (bands.size() == 1) {
             return nullptr;
         }
-        if (merge_two_bands() || follow_rows()) {
+        if (follow_rows() || merge_two_bands()) {
             return order_.data();
         }
         double* key = keys_.reserve(size);
         std::uint32_t* position = positions_.reserve(size);
         for (size_t at = 0; const FluxBand& band : bands) {
-            std::copy_n(&time[band.begin], band.size, key + at);
-            std::iota(position + at, position + at + band.size,
-                      static_cast<std::uint32_t>(band.begin));
+            const double* t = &time[band.begin];
+            for (size_t i = 0, n = band.size; i < n; i += kLanes<float>) {
+                store(key + at + i, load(t + i));
+                store(key + at + i + kLanes<double>, load(t + i + kLanes<double>));
+            }
+            count_from(band.begin, band.size, position + at);
             at += band.size;
         }
-        // Ties go by significance, so that the order of the bands has no effect.
-        const auto signal = [&](size_t i) { return flux[position[i]] * weight[position[i]]; };
-        const std::uint32_t* order =
-            sorter_.order(key, size, [&](size_t a, size_t b) { return signal(a) < signal(b); });
-        std::transform(order, order + size, order_.reserve(size),
-                       [&](size_t i) { return position[i]; });
+        const std::uint32_t* order = sorter_.order(
+            key, size, [&](size_t a, size_t b) { return wins_tie(position[a], position[b]); });
+        gather(position, order, size, order_.reserve(size));
         return order_.data();
     }
 
@@ -123,12 +136,7 @@ class Photometry {
     // ends at once, since each step must wait for the one before.
     bool merge_two_bands() {
         const auto repeats = [&](const FluxBand& band) {
-            const double* t = &time[band.begin];
-            unsigned ties = 0;
-            for_vectors<double>(band.size - 1, [&](size_t i, auto inside) {
-                ties |= lane_bits(inside(load(t + i + 1) - load(t + i), 1) == 0);
-            });
-            return ties != 0;
+            return least_step(&time[band.begin], band.size) == 0;
         };
         if (bands.size() != 2 || std::ranges::any_of(bands, repeats)) {
             return false;
@@ -158,25 +166,41 @@ class Photometry {
         return true;
     }
 
-    // Takes the order of the input's rows, and says whether that is strictly the order of time.
+    // Points of one time go by significance, so that the order of the bands has no effect.
+    bool wins_tie(size_t a, size_t b) const {
+        return std::pair(flux[a] * weight[a], a) < std::pair(flux[b] * weight[b], b);
+    }
+
+    // Takes the order of the input's rows, and says whether that is the order of time.
     bool follow_rows() {
         constexpr std::uint32_t kUnused = ~0U;
+        const std::uint32_t* rows = points_->rows();
         const Band& fullest = bands.back().source;
-        if (points_->row(fullest.begin + fullest.size - 1) <
-            points_->row(fullest.begin) + fullest.size) {
+        if (rows == nullptr ||
+            rows[fullest.begin + fullest.size - 1] < rows[fullest.begin] + fullest.size) {
             return false;  // the fullest band is not interleaved with the others
         }
-        std::uint32_t* order = order_.reserve(points_->input_rows);
-        std::fill_n(order, points_->input_rows, kUnused);
+        const size_t count = points_->input_rows;
+        std::uint32_t* order = order_.reserve(count);
+        if (size < count) {
+            std::fill_n(order, count, kUnused);
+        }
         for (const FluxBand& band : bands) {
-            for (size_t i = 0; i < band.size; ++i) {
-                order[points_->row(band.source.begin + i)] =
-                    static_cast<std::uint32_t>(band.begin + i);
+            const std::uint32_t* own = rows + band.source.begin;
+            for (size_t i = 0, n = band.size, first = band.begin; i < n; ++i) {
+                order[own[i]] = static_cast<std::uint32_t>(first + i);
             }
         }
-        std::uint32_t* end = std::remove(order, order + points_->input_rows, kUnused);
-        return std::adjacent_find(order, end,
-                                  [&](size_t a, size_t b) { return time[a] >= time[b]; }) == end;
+        if (size < count) {
+            static_cast<void>(std::remove(order, order + count, kUnused));
+        }
+        double* in_order = keys_.reserve(size);
+        gather(time.data(), order, size, in_order);
+        const double step = least_step(in_order, size);
+        if (step == 0) {
+            break_ties(in_order, order, size, [&](size_t a, size_t b) { return wins_tie(a, b); });
+        }
+        return step >= 0;
     }
 
     // By size, times, and the shape of the first three values, none of which a unit changes.
@@ -191,29 +215,37 @@ class Photometry {
         std::ranges::sort(bands, {}, key);
     }
 
-    // Fills `time`, `flux` and, for now with the errors, `weight`.
-    void to_flux(const Points& points, FluxBand& band) {
-        const double* t = &points.time[band.source.begin];
-        const double* value = &points.value[band.source.begin];
-        const double* error = &points.error[band.source.begin];
-        const size_t n = band.size;
-        if (points.is_mag) {
-            constexpr double kSlope = 0.4 * std::numbers::ln10;
-            double *converted = converted_.reserve(n), *errors = converted_errors_.reserve(n);
-            for_vectors<double>(n, [&](size_t i, auto inside) {
-                const Doubles f = exp(inside(kZeroPoint - load(value + i)) * kSlope);
-                store(converted + i, f);
-                store(errors + i, f * kSlope * inside(load(error + i)));
-            });
-            value = converted;
-            error = errors;
+    // Sets `values_` and `errors_`.
+    void take_fluxes(const Points& points) {
+        values_ = points.value.data();
+        errors_ = points.error.data();
+        if (!points.is_mag) {
+            return;
         }
-        const double median = middle_values(value, n, moments(value, n, value[0])).first;
-        const auto spread =
-            trimmed_mean<double>(n, [&](size_t i) { return abs(load(value + i) - median); });
-        checkpoint(n);
-        band.median = median;
-        band.unit = spread > kNoSpread ? spread : error[0];
+        constexpr double kSlope = 0.4 * std::numbers::ln10;
+        double *fluxes = converted_.reserve(points.size),
+               *errors = converted_errors_.reserve(points.size);
+        const double *mag = std::exchange(values_, fluxes), *error = std::exchange(errors_, errors);
+        checkpoint(points.size);
+        for_vectors<double>(points.size, [&](size_t i, auto inside) {
+            const Doubles f = exp(inside(kZeroPoint - load(mag + i)) * kSlope);
+            store(fluxes + i, f);
+            store(errors + i, f * kSlope * inside(load(error + i)));
+        });
+    }
+
+    void measure_spread(FluxBand& band) const {
+        const double *value = values_ + band.source.begin, median = band.median;
+        const auto spread = trimmed_mean<double>(
+            band.size, [&](size_t i) { return abs(load(value + i) - median); });
+        band.unit = spread > kNoSpread ? spread : errors_[band.source.begin];
+    }
+
+    // Fills `time`, `flux` and, for now with the errors, `weight`.
+    void to_spread_units(const FluxBand& band) {
+        const double *t = &points_->time[band.source.begin], *value = values_ + band.source.begin,
+                     *error = errors_ + band.source.begin, median = band.median;
+        const size_t n = band.size;
         const double scale = 1 / band.unit, origin = epoch, rounder = rounder_;
         const bool has_errors = band.source.has_errors;
         double* times = &time[band.begin];
@@ -235,8 +267,8 @@ class Photometry {
         });
     }
 
-    void to_noise_units(FluxBand& band) {
-        float *y = &flux[band.begin], *w = &weight[band.begin];
+    void measure_noise(FluxBand& band) {
+        const float *y = &flux[band.begin], *w = &weight[band.begin];
         const size_t n = band.size;
         const auto typical = trimmed_mean<float>(n, [&](size_t i) { return load(w + i); });
         const float steps = trimmed_mean<float>(n - 1, [&](size_t i) {
@@ -247,8 +279,14 @@ class Photometry {
         scale = std::max(scale, band.source.has_errors ? kLeastShareOfErrors : kLeastShareOfSpread);
         band.error_scale = band.source.has_errors ? scale : 0;
         band.unit *= static_cast<double>(scale * typical);
-        const float inverse = 1 / (scale * typical);
-        for_vectors<float>(n, [&](size_t i, auto inside) {
+        band.noise = scale * typical;
+        band.typical_error = typical;
+    }
+
+    void to_noise_units(const FluxBand& band) {
+        float *y = &flux[band.begin], *w = &weight[band.begin];
+        const float inverse = 1 / band.noise, typical = band.typical_error;
+        for_vectors<float>(band.size, [&](size_t i, auto inside) {
             store(y + i, clamp(load(y + i) * inverse, -kMostFlux, kMostFlux));
             store(w + i, inside(clamp(typical / load(w + i), kLeastWeight, kMostWeight)));
         });
@@ -256,6 +294,7 @@ class Photometry {
 
     Sorter sorter_;
     const Points* points_ = nullptr;
+    const double *values_ = nullptr, *errors_ = nullptr;  // those of the Points, as fluxes
     double rounder_ = 0;
     Buffer<double> keys_, converted_, converted_errors_;
     Buffer<std::uint32_t> positions_, order_;
@@ -270,7 +309,7 @@ LCACCEL_INLINE void in_time_order(const Photometry& curve, const std::uint32_t* 
         store(by_band + i, value(i));
     }
     if (order != nullptr) {
-        std::transform(order, order + curve.size, to, [&](size_t i) { return by_band[i]; });
+        gather(by_band, order, curve.size, to);
     }
 }
 

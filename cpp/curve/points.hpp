@@ -7,26 +7,26 @@
 #include <tuple>
 #include <vector>
 
-#include "numeric/sort.hpp"
+#include "curve/bands.hpp"
 #include "support/batch.hpp"
 
 namespace lcaccel {
 
-struct Band {
-    size_t begin = 0, size = 0;
-    std::uint16_t code = 0;
-    bool has_errors = false;  // if not, every error is 1
-};
-
 class Points {
   public:
     Buffer<double> time, value, error;
-    std::vector<Band> bands;  // none is empty
+    std::vector<Band> bands;  // in order of their codes; none is empty
     size_t size = 0, input_rows = 0;
     bool is_mag = false;
 
-    // A curve past the limit is left empty.
+    // Reads a curve, and asks memory for the start of the next.
     void load(const Batch& batch, size_t curve) {
+        read(batch, curve);
+        batch.prefetch(curve + 1);
+    }
+
+    // A curve past the limit is left empty.
+    void read(const Batch& batch, size_t curve) {
         const size_t first = batch.first_row(curve);
         size = input_rows = batch.rows(curve) <= kMaxPoints ? batch.rows(curve) : 0;
         is_mag = batch.is_mag;
@@ -35,15 +35,22 @@ class Points {
         if (size == 0) {
             return;
         }
-        const bool has_errors = batch.error.data != nullptr;
+        if (batch.band.data == nullptr) {
+            bands.push_back({0, size});
+        } else {
+            moved_ = finder_.find(batch.band.from<std::uint16_t>(first), size, bands, rows_);
+        }
         widen(batch.time, first, time.reserve(size));
         widen(batch.value, first, value.reserve(size));
         widen(batch.error, first, error.reserve(size));
-        const auto* codes =
-            batch.band.data != nullptr ? batch.band.from<std::uint16_t>(first) : nullptr;
-        batch.prefetch(curve + 1);
-        if (!all_usable() || !find_runs(codes, has_errors)) {
-            regroup(codes, has_errors);
+        for (Band& band : bands) {
+            band.has_errors = batch.error.data != nullptr;
+        }
+        if (!all_usable()) {
+            drop_unusable();
+        }
+        if (!std::ranges::is_sorted(bands, {}, &Band::code)) {
+            std::ranges::sort(bands, {}, &Band::code);
         }
     }
 
@@ -57,38 +64,32 @@ class Points {
     // Sorts each band by time. Ties go by brightness, so that the order of the rows has no effect.
     // Returns false if every band's times already rose strictly.
     bool order_by_time() {
-        bool any_unsorted = false;
+        if (bands_rise()) {
+            return false;
+        }
+        keep_rows();
         for (const Band& band : bands) {
             const double* t = &time[band.begin];
-            Doubles step = splat(1.0);
-            for_vectors<double>(band.size - 1, [&](size_t i, auto inside) {
-                step = min(step, inside(lcaccel::load(t + i + 1) - lcaccel::load(t + i), 1));
-            });
-            if (lane_bits(step <= 0) == 0) {
-                continue;
-            }
-            any_unsorted = true;
+            const double step = least_step(t, band.size);
             const double *v = &value[band.begin], *e = &error[band.begin], sign = is_mag ? -1 : 1;
             const auto before = [&](size_t a, size_t b) {
                 return std::tuple(sign * v[a], e[a]) < std::tuple(sign * v[b], e[b]);
             };
-            if (!std::exchange(moved_, true)) {
-                std::iota(rows_.reserve(size), rows_.reserve(size) + size, 0U);
+            if (step < 0 || (step == 0 && !settle_ties(band, before))) {
+                const std::uint32_t* order = sorter_.order(t, band.size, before);
+                for (Buffer<double>* column : {&time, &value, &error}) {
+                    rearrange(*column, band, order, spare_);
+                }
+                rearrange(rows_, band, order, spare_rows_);
             }
-            if (lane_bits(step < 0) == 0 && settle_ties(band, before)) {
-                continue;
-            }
-            const std::uint32_t* order = sorter_.order(t, band.size, before);
-            gather(band.begin, order, band.size);
-            std::uint32_t* rows = &rows_[band.begin];
-            std::copy_n(rows, band.size, slots_.reserve(band.size));
-            std::transform(order, order + band.size, rows, [&](size_t i) { return slots_[i]; });
         }
-        return any_unsorted;
+        return true;
     }
 
     // Which of the curve's rows point i came from.
     size_t row(size_t i) const { return moved_ ? rows_[i] : i; }
+    // The same for all the points, or null if none has moved.
+    const std::uint32_t* rows() const { return moved_ ? rows_.data() : nullptr; }
 
   private:
     // Magnitudes and their errors past these are sentinels, such as -99, 99.99 and 9.999. Times
@@ -98,11 +99,15 @@ class Points {
     // From NumPy's fill value, 1e20, up, fluxes are real if they are all there is, as luminosities
     // are, or continue the rest of their band. They are not if this far above it.
     static constexpr double kLeastFill = 0.99e20, kFillGap = 1e6;
-    static constexpr unsigned kMostRuns = 8;  // with more, the bands are most likely interleaved
+    static constexpr unsigned kWholeVector = (1U << kLanes<double>)-1;  // as lane_bits
 
     void widen(const Column& column, size_t first, double* to) const {
         checkpoint(size);
         const auto copy = [&](const auto* from) {
+            if (moved_) {
+                gather(from, rows_.data(), size, to);
+                return;
+            }
             if (size < kLanes<double>) {
                 std::copy_n(from, size, to);
                 return;
@@ -123,117 +128,117 @@ class Points {
         }
     }
 
-    // 1 in the lanes whose point can be used, else 0.
-    LCACCEL_INLINE Doubles usable(size_t i, double flux_limit) const {
-        const Doubles e = lcaccel::load(&error[i]), no{};
-        Doubles so_far = abs(lcaccel::load(&time[i])) < kTimeLimit ? splat(1.0) : no;
-        so_far = abs(lcaccel::load(&value[i])) < (is_mag ? kMagLimit : flux_limit) ? so_far : no;
-        so_far = e > 1 / kFluxLimit ? so_far : no;
-        return e < (is_mag ? kMagErrorLimit : kFluxLimit) ? so_far : no;
+    // Starts to record the rows, before any point moves.
+    void keep_rows() {
+        if (!std::exchange(moved_, true)) {
+            count_from(0, size, rows_.reserve(size));
+        }
     }
 
-    bool all_usable() const {
-        Doubles all = splat(1.0);
-        for_vectors<double>(
-            size, [&](size_t i, auto inside) { all = min(all, inside(usable(i, kLeastFill), 1)); });
-        return lane_bits(all == 0) == 0;
+    // Gives a function of a position: a bit for each point of the vector there that can be used.
+    auto usable(double flux_limit) const {
+        return [t = time.data(), v = value.data(), e = error.data(),
+                most_value = is_mag ? kMagLimit : flux_limit,
+                most_error = is_mag ? kMagErrorLimit : kFluxLimit](size_t i) {
+            const Doubles sigma = lcaccel::load(e + i);
+            return lane_bits((abs(lcaccel::load(t + i)) < kTimeLimit) &
+                             (abs(lcaccel::load(v + i)) < most_value) & (sigma > 1 / kFluxLimit) &
+                             (sigma < most_error));
+        };
     }
 
-    // Finds the bands if each is already one run of rows.
-    bool find_runs(const std::uint16_t* codes, bool has_errors) {
-        if (codes == nullptr) {
-            bands.push_back({0, size, 0, has_errors});
-            return true;
-        }
-        unsigned changes = 0;
-        for (size_t i = 1; i < size; ++i) {
-            changes += codes[i] != codes[i - 1] ? 1 : 0;
-        }
-        if (changes > kMostRuns) {
-            return false;
-        }
-        for (size_t begin = 0; begin < size; begin += bands.back().size) {
-            const std::uint16_t code = codes[begin];
-            if (std::ranges::any_of(bands, [&](const Band& band) { return band.code == code; })) {
-                return false;
+    // The first point from `begin` on that cannot be used, or `end`.
+    size_t next_unusable(size_t begin, size_t end, double flux_limit) const {
+        const auto good = usable(flux_limit);
+        for (size_t i = begin; i < end; i += kLanes<double>) {
+            if (const unsigned bits = good(i); bits != kWholeVector) {
+                return std::min(i + static_cast<size_t>(std::countr_one(bits)), end);
             }
-            const auto* end = changes-- == 0 ? codes + size
-                                             : std::find_if(codes + begin, codes + size,
-                                                            [&](auto c) { return c != code; });
-            bands.push_back({begin, static_cast<size_t>(end - codes) - begin, code, has_errors});
         }
-        std::ranges::sort(bands, {}, &Band::code);
-        return true;
+        return end;
     }
 
-    // Drops the unusable points, and moves each band's together.
-    void regroup(const std::uint16_t* codes, bool has_errors) {
-        const std::uint32_t* slot = assign_bands(codes);
-        if (!is_mag) {
-            blank_fill_values(slot);
-        }
-        unsigned missing = 0;
-        for_vectors<double>(size, [&](size_t i, auto inside) {
-            missing |= lane_bits(~(inside(lcaccel::load(&error[i])) >= -kInfinity<double>));
-        });
-        for (size_t i = 0; missing > 0 && i < size; ++i) {
-            bands[slot[i]].has_errors |= !std::isnan(error[i]) && !std::isnan(value[i]);
-        }
-        for (size_t i = 0; missing > 0 && i < size; ++i) {
-            error[i] = bands[slot[i]].has_errors ? error[i] : 1;
-        }
-        double* keep = spare_.reserve(size);
-        for_vectors<double>(
-            size, [&](size_t i, auto /*inside*/) { store(keep + i, usable(i, kFluxLimit)); });
-        for (size_t i = 0; i < size; ++i) {
-            bands[slot[i]].size += keep[i] > 0 ? 1 : 0;
-        }
-        std::ranges::sort(codes_seen_);
+    bool all_usable() const { return next_unusable(0, size, kLeastFill) == size; }
+
+    // The bands are still in order of their places.
+    void drop_unusable() {
+        keep_rows();
+        const auto good = usable(kFluxLimit);
         size_t kept = 0;
-        for (const std::uint16_t code : codes_seen_) {
-            Band& band = bands[slot_of_code_[code]];
-            band.has_errors = has_errors && (missing == 0 || band.has_errors);
-            band.begin = kept;
-            kept += std::exchange(band.size, 0);
-        }
-        std::uint32_t* rows = rows_.reserve(size);
-        for (std::uint32_t i = 0; i < size; ++i) {
-            if (keep[i] > 0) {
-                Band& band = bands[slot[i]];
-                rows[band.begin + band.size++] = i;
+        for (Band& band : bands) {
+            checkpoint(band.size);
+            repair(band);
+            const size_t end = band.begin + band.size;
+            size_t i = std::exchange(band.begin, kept);
+            for (; i < end; i += kLanes<double>) {
+                const unsigned own = end - i < kLanes<double> ? (1U << (end - i)) - 1 : ~0U;
+                if (const unsigned bits = good(i) & own; bits == kWholeVector) {
+                    move_points<kLanes<double>>(i, kept);
+                    kept += kLanes<double>;
+                } else {
+                    for_lanes(bits, i, [&](size_t point) { move_points<1>(point, kept++); });
+                }
             }
+            band.size = kept - band.begin;
         }
         size = kept;
-        moved_ = true;
-        gather(0, rows, size);
         std::erase_if(bands, [](const Band& band) { return band.size == 0; });
-        std::ranges::sort(bands, {}, &Band::code);
     }
 
-    void blank_fill_values(const std::uint32_t* slot) {
+    // Blanks a band's fill values, and gives it errors of 1 if none of its values has any.
+    void repair(Band& band) {
+        const std::span values(&value[band.begin], band.size),
+            errors(&error[band.begin], band.size);
+        if (!is_mag) {
+            blank_fill_values(values);
+        }
+        size_t i = 0;
+        while (i < band.size && (std::isnan(errors[i]) || std::isnan(values[i]))) {
+            ++i;
+        }
+        if (i == band.size) {
+            band.has_errors = false;
+            std::ranges::fill(errors, 1);
+        }
+    }
+
+    static void blank_fill_values(std::span<double> values) {
         unsigned huge = 0;
-        for_vectors<double>(size, [&](size_t i, auto inside) {
-            huge |= lane_bits(abs(inside(lcaccel::load(&value[i]))) >= kLeastFill);
+        for_vectors<double>(values.size(), [&](size_t i, auto inside) {
+            huge |= lane_bits(abs(inside(lcaccel::load(&values[i]))) >= kLeastFill);
         });
         if (huge == 0) {
             return;
         }
-        double *below = spare_.reserve(2 * bands.size()), *above = below + bands.size();
-        std::fill_n(below, bands.size(), 0);
-        std::fill_n(above, bands.size(), kInfinity<double>);
-        for (size_t i = 0; i < size; ++i) {
-            if (const double v = std::abs(value[i]); v < kLeastFill) {
-                below[slot[i]] = std::max(below[slot[i]], v);
+        double below = 0, above = kInfinity<double>;
+        for (const double each : values) {
+            if (const double v = std::abs(each); v < kLeastFill) {
+                below = std::max(below, v);
             } else if (v >= kLeastFill) {
-                above[slot[i]] = std::min(above[slot[i]], v);
+                above = std::min(above, v);
             }
         }
-        for (size_t i = 0; i < size; ++i) {
-            const double rest = below[slot[i]];
-            if (std::abs(value[i]) >= kLeastFill && rest > 0 && above[slot[i]] > kFillGap * rest) {
-                value[i] = std::numeric_limits<double>::quiet_NaN();
-            }
+        if (below > 0 && above > kFillGap * below) {
+            std::ranges::replace_if(
+                values, [](double v) { return std::abs(v) >= kLeastFill; }, kNan<double>);
         }
+    }
+
+    // Whether every band's times rise strictly: they may fall only where a band begins.
+    bool bands_rise() const {
+        if (size == 0) {
+            return true;
+        }
+        const double* t = time.data();
+        Mask<double> falls{};
+        for_vectors<double>(size - 1, [&](size_t i, auto inside) {
+            falls -= inside(lcaccel::load(t + i + 1) - lcaccel::load(t + i), 1) <= 0;
+        });
+        std::int64_t allowed = 0;
+        for (const Band& band : bands) {
+            allowed += band.begin > 0 && t[band.begin] <= t[band.begin - 1] ? 1 : 0;
+        }
+        return sum(falls) == allowed;
     }
 
     // Keeps the first row of each run of equal points. Equal includes a number and its float32,
@@ -252,7 +257,7 @@ class Points {
                     same(error[i], error[kept])) {
                     rows_[kept] = std::min(rows_[kept], rows_[i]);
                 } else {
-                    move_point(i, ++kept);
+                    move_points<1>(i, ++kept);
                 }
             }
             band.size = std::min(band.size, kept + 1 - band.begin);
@@ -266,7 +271,7 @@ class Points {
         size = 0;
         for (Band& band : bands) {
             for (size_t i = 0; band.begin != size && i < band.size; ++i) {
-                move_point(band.begin + i, size + i);
+                move_points<1>(band.begin + i, size + i);
             }
             band.begin = size;
             size += band.size;
@@ -274,33 +279,16 @@ class Points {
         std::ranges::sort(bands, {}, &Band::code);
     }
 
-    void move_point(size_t from, size_t to) {
-        time[to] = time[from];
-        value[to] = value[from];
-        error[to] = error[from];
-        rows_[to] = rows_[from];
-    }
-
-    // Makes an empty band for each code, and gives each row's place among them.
-    const std::uint32_t* assign_bands(const std::uint16_t* codes) {
-        bands.clear();
-        codes_seen_.clear();
-        std::uint32_t* slot = slots_.reserve(size);
-        for (size_t i = 0; i < size; ++i) {
-            const std::uint16_t code = codes != nullptr ? codes[i] : 0;
-            if (code >= slot_of_code_.size()) {
-                slot_of_code_.resize(code + size_t{1});
-            }
-            // An entry left by an earlier curve does not point back at its own code.
-            std::uint32_t& known = slot_of_code_[code];
-            if (known >= codes_seen_.size() || codes_seen_[known] != code) {
-                known = static_cast<std::uint32_t>(codes_seen_.size());
-                codes_seen_.push_back(code);
-                bands.push_back({0, 0, code, false});
-            }
-            slot[i] = known;
-        }
-        return slot;
+    template <size_t Count>
+    LCACCEL_INLINE void move_points(size_t from, size_t to) {
+        const auto move = [&]<class T>(T* column) {
+            using Part [[gnu::vector_size(Count * sizeof(T)), gnu::aligned(sizeof(T))]] = T;
+            *reinterpret_cast<Part*>(column + to) = *reinterpret_cast<Part*>(column + from);
+        };
+        move(time.data());
+        move(value.data());
+        move(error.data());
+        move(rows_.data());
     }
 
     // Orders the few equal times of a band that is otherwise sorted, as float32 dates make them.
@@ -323,20 +311,22 @@ class Points {
         return swaps < band.size;
     }
 
-    void gather(size_t begin, const std::uint32_t* order, size_t count) {
-        double* spare = spare_.reserve(count);
-        for (double* column : {&time[begin], &value[begin], &error[begin]}) {
-            checkpoint(count);
-            std::transform(order, order + count, spare, [&](size_t i) { return column[i]; });
-            std::copy_n(spare, count, column);
+    template <class T>
+    void rearrange(Buffer<T>& column, const Band& band, const std::uint32_t* order,
+                   Buffer<T>& spare) const {
+        checkpoint(band.size);
+        gather(&column[band.begin], order, band.size, spare.reserve(band.size));
+        if (band.size == size) {
+            std::swap(column, spare);
+        } else {
+            std::copy_n(spare.data(), band.size, &column[band.begin]);
         }
     }
 
+    BandFinder finder_;
     Sorter sorter_;
     Buffer<double> spare_;
-    Buffer<std::uint32_t> rows_, slots_;
-    std::vector<std::uint32_t> slot_of_code_;
-    std::vector<std::uint16_t> codes_seen_;
+    Buffer<std::uint32_t> rows_, spare_rows_;
     bool moved_ = false;
 };
 

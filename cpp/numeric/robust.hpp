@@ -19,7 +19,7 @@ inline Moments moments(const double* x, size_t size, double origin) {
         const Doubles raw = inside(load(x + i), kInfinity<double>);
         const auto kept = raw < kInfinity<double>;
         const Doubles v = kept ? raw : splat(origin);
-        count = kept ? count + 1 : count;
+        count += kept ? splat(1.0) : Doubles{};
         total += v - origin;
         squares += square(v - origin);
         low = min(low, v);
@@ -54,7 +54,7 @@ inline std::pair<double, double> middle_values(const double* x, size_t size, con
         for_vectors<double>(size, [&](size_t i, auto inside) {
             const Doubles v = inside(load(x + i), kInfinity<double>);
             const auto is_under = v <= pivot;
-            counted = is_under ? counted + 1 : counted;
+            counted -= is_under;
             under = max(under, is_under ? v : splat(low));
             over = min(over, is_under ? splat(high) : v);
         });
@@ -86,6 +86,33 @@ inline std::pair<double, double> middle_values(const double* x, size_t size, con
     return answer(*lower, *std::min_element(lower + 1, copy.end()));
 }
 
+// The lower of the middle two of one or more finite values.
+inline double lower_median(const double* x, size_t size) {
+    // Up to this many, it is quicker to rank every value against every other.
+    constexpr size_t kFew = 32, kVectors = 4;
+    if (size > kFew) {
+        return middle_values(x, size, moments(x, size, x[0])).first;
+    }
+    const auto half = static_cast<std::int64_t>((size + 1) / 2);
+    Doubles best = splat(-kInfinity<double>);
+    for (size_t first = 0; first < size; first += kVectors * kLanes<double>) {
+        std::array<Doubles, kVectors> own;
+        std::array<Mask<double>, kVectors> below{};
+        unroll<kVectors>([&](size_t k) {
+            const size_t at = first + k * kLanes<double>;
+            const auto left = static_cast<double>(static_cast<int>(size - at));
+            own[k] = lane_numbers<double>() < left ? load(x + at) : splat(kInfinity<double>);
+        });
+        for (size_t i = 0; i < size; ++i) {
+            unroll<kVectors>([&](size_t k) { below[k] -= x[i] < own[k]; });
+        }
+        unroll<kVectors>([&](size_t k) {
+            best = max(best, below[k] < half ? own[k] : splat(-kInfinity<double>));
+        });
+    }
+    return highest(best);
+}
+
 // The mean of non-negative values, leaving out those over four times the result. `value(i)` gives
 // a vector of them. The result is zero only if all of them are.
 template <class T, class Source>
@@ -101,14 +128,15 @@ LCACCEL_INLINE T trimmed_mean(size_t size, Source&& value) {
         return mean;
     }
     for (int pass = 0; pass < 12; ++pass) {
-        Vec<T> total{}, count{};
+        Vec<T> total{};
+        Mask<T> count{};
         for_vectors<T>(size, [&](size_t i, auto inside) {
             const Vec<T> v = inside(value(i), kInfinity<T>);
             const auto kept = v <= 4 * mean;
-            total = kept ? total + v : total;
-            count = kept ? count + 1 : count;
+            total += kept ? v : Vec<T>{};
+            count -= kept;
         });
-        const T next = sum(total) / sum(count);
+        const T next = sum(total) / static_cast<T>(sum(count));
         if (!(next > 0)) {
             break;
         }

@@ -318,4 +318,60 @@ LCACCEL_INLINE void for_lanes(unsigned bits, size_t first, Visit&& visit) {
     }
 }
 
+using Ints = Vec<std::int32_t>;
+using Indices = Vec<std::uint32_t>;
+
+LCACCEL_INLINE Ints min(Ints a, Ints b) { return a < b ? a : b; }
+LCACCEL_INLINE Ints max(Ints a, Ints b) { return a > b ? a : b; }
+
+// Writes first + lane for each set bit of lane_bits, and gives their end. It needs a vector of
+// slack, and unlike for_lanes has no branch.
+LCACCEL_INLINE std::uint32_t* list_lanes(unsigned bits, size_t first, std::uint32_t* to) {
+    constexpr size_t kPart = kLanes<float> < 8 ? kLanes<float> : 8, kCases = 1U << kPart;
+    using Part [[gnu::vector_size(4 * kPart), gnu::aligned(4)]] = std::uint32_t;
+    alignas(64) static constexpr auto kSetBits = [] {
+        std::array<std::array<std::uint32_t, kPart>, kCases> table{};
+        for (unsigned each = 0; each < kCases; ++each) {
+            for (unsigned rest = each, k = 0; rest != 0; rest &= rest - 1) {
+                table[each][k++] = static_cast<std::uint32_t>(std::countr_zero(rest));
+            }
+        }
+        return table;
+    }();
+    for (size_t lane = 0; lane < kLanes<float>; lane += kPart) {
+        const unsigned own = (bits >> lane) % kCases;
+        *reinterpret_cast<Part*>(to) = *reinterpret_cast<const Part*>(kSetBits[own].data()) +
+                                       static_cast<std::uint32_t>(first + lane);
+        to += std::popcount(own);
+    }
+    return to;
+}
+
+// Writes first, first + 1, ..., up to a whole vector.
+LCACCEL_INLINE void count_from(size_t first, size_t count, std::uint32_t* to) {
+    for (size_t i = 0; i < count; i += kLanes<float>) {
+        store(to + i, lane_numbers<std::uint32_t>() + static_cast<std::uint32_t>(first + i));
+    }
+}
+
+// Fills `to` with from[index[i]]. No array needs slack, and `to` overlaps neither of the others.
+template <class T, class From>
+LCACCEL_INLINE void gather(const From* from, const std::uint32_t* index, size_t count, T* to) {
+    const auto fill = [&]<size_t... I>(size_t i,
+                                       std::index_sequence<I...>) __attribute__((always_inline)) {
+        using Found [[gnu::vector_size(sizeof(From) * kLanes<T>)]] = From;
+        store(to + i, __builtin_convertvector(Found{from[index[i + I]]...}, Vec<T>));
+    };
+    if (count < kLanes<T>) {
+        for (size_t i = 0; i < count; ++i) {
+            to[i] = from[index[i]];
+        }
+        return;
+    }
+    for (size_t i = 0; i + kLanes<T> < count; i += kLanes<T>) {
+        fill(i, std::make_index_sequence<kLanes<T>>{});
+    }
+    fill(count - kLanes<T>, std::make_index_sequence<kLanes<T>>{});
+}
+
 }  // namespace lcaccel
