@@ -8,7 +8,8 @@
 //   step  = max(|f1 - f2| / 2 - its noise, 0)        a trail that ends in one flank
 //   score = (|box - host| - step) / sqrt(sky^2 (1 + host / photons) + (flicker_l host)^2)
 //
-// A place is a local maximum of the score that passes `gains_light` and `stands_alone`.
+// A place is the `crest` beside a local maximum of the score, if it passes `gains_light` and
+// `stands_alone`.
 #pragma once
 
 #include "trails/image.hpp"
@@ -182,6 +183,18 @@ class RibbonScanner {
         return true;
     }
 
+    // Where flicker outweighs the sky, a trail's wings score as well as its ridge. So the place
+    // across it is where the change itself peaks.
+    Index crest(Index r, Index c) {
+        const float* const change = change_[r];
+        const float sign = std::copysign(1.0F, change[c]);
+        const Index way = sign * (change[c + 1] - change[c - 1]) > 0 ? 1 : -1;
+        while (c > 1 && c < kWidth - 2 && sign * (change[c + way] - change[c]) > 0) {
+            c += way;
+        }
+        return c;
+    }
+
     // A trail that wanders or sharpens moves light across itself, and gains none.
     bool gains_light(Index r, Index c) {
         const Index reach = std::min(static_cast<Index>(std::ceil(1.2F * options_.width)), kHalo);
@@ -221,7 +234,7 @@ class RibbonScanner {
 
     void consider(Index r, Index c, std::vector<Place>& found) {
         const float change = change_[r][c], host = host_[r][c];
-        if (!is_peak(r, c) || (change < 0 && host < -kLeastHost * change)) {
+        if (c < kHalo || c >= kHalo + kCore || (change < 0 && host < -kLeastHost * change)) {
             return;
         }
         const float score = score_beside_ridge(r, c);
@@ -243,8 +256,9 @@ class RibbonScanner {
         for (Index r = 0; r < rows_; ++r) {
             for (size_t c = 0; c < kWidth; c += kLanes<float>) {
                 for_lanes(lane_bits(load(score_[r] + c) > options_.least_score), c, [&](size_t j) {
-                    if (j >= kHalo && j < kHalo + kCore) {
-                        consider(r, static_cast<Index>(j), found);
+                    const auto column = static_cast<Index>(j);
+                    if (column > 0 && column < kWidth - 1 && is_peak(r, column)) {
+                        consider(r, crest(r, column), found);
                     }
                 });
             }
