@@ -2,14 +2,16 @@
 #include <pybind11/complex.h>
 
 #include "bindings/common.hpp"
+#include "trails/hat.hpp"
 #include "trails/scan.hpp"
+#include "trails/strips.hpp"
 
 namespace lcaccel::bindings {
 namespace {
 
+using trails::Complex;
 using trails::Index;
 using trails::Plane;
-using Complex = std::complex<double>;
 
 constexpr double kPixelNanoseconds = 1, kSampleNanoseconds = 4;
 
@@ -68,10 +70,36 @@ Array<float> cut_strips(const Array<float>& pixels, const Array<Complex>& course
     const double cost = kSampleNanoseconds * static_cast<double>(strips.size());
     run<Nothing>(length(normals), cost, 1, [&](size_t strip, Nothing& /*scratch*/) {
         const auto i = static_cast<Index>(strip);
-        trails::cut_strip(image, course + i * columns, normal[i],
-                          {out + i * rows * columns, rows, columns, columns, 1});
+        const Plane<float> plane{out + i * rows * columns, rows, columns, columns, 1};
+        trails::StripCutter(image, normal[i], plane).cut(course + i * columns);
     });
     return strips;
+}
+
+Array<double> box_means(const Array<double>& values, size_t width, double fewest) {
+    require(values.ndim() == 2 && width > 0, "box means need rows, and a width");
+    const auto rows = static_cast<size_t>(values.shape(0));
+    const auto columns = static_cast<size_t>(values.shape(1));
+    const size_t boxes = columns < width ? 0 : columns - width + 1;
+    auto means = make_array<double>(rows, boxes);
+    const double* const in = values.data();
+    double* const out = means.mutable_data();
+    const double cost = kPixelNanoseconds * static_cast<double>(values.size());
+    run<std::vector<trails::RunningTotal>>(rows, cost, 1, [&](size_t r, auto& totals) {
+        trails::box_means({in + r * columns, columns}, width, fewest, {out + r * boxes, boxes},
+                          totals);
+    });
+    return means;
+}
+
+// The fields of trails::Hat, given those of trails::HatOptions.
+py::tuple fit_hat(const Array<double>& change, double start, double end, double reach, double sigma,
+                  double most, double noise, double flicker, double base, double sign) {
+    const trails::HatOptions options{start, end, reach, sigma, most, noise, flicker, base, sign};
+    const auto hat = trails::HatFitter({change.data(), length(change)}, options).best();
+    const auto [first, last, middle, whole] = hat.errors;
+    return py::make_tuple(hat.start, hat.end, hat.height, hat.norm,
+                          py::make_tuple(first, last, middle, whole));
 }
 
 // A row for each place, with the fields of trails::Place.
@@ -107,6 +135,10 @@ void register_trails(py::module_& module) {
                py::arg("place"), py::arg("scale"), py::arg("threads"));
     module.def("bin_despiked", &bin_despiked);
     module.def("cut_strips", &cut_strips);
+    module.def("box_means", &box_means);
+    module.def("fit_hat", &fit_hat, py::arg("change"), py::kw_only(), py::arg("start"),
+               py::arg("end"), py::arg("reach"), py::arg("sigma"), py::arg("most"),
+               py::arg("noise"), py::arg("flicker"), py::arg("base"), py::arg("sign"));
     module.def("scan_trails", &scan_trails);
 }
 

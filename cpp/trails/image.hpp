@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <span>
 #include <vector>
@@ -90,44 +91,6 @@ inline void bin_row(const Plane<const float>& image, Index r, std::span<float> o
     }
     for (size_t c = 0; c < out.size(); ++c) {
         out[c] = (sum[2 * c] + sum[2 * c + 1]) / 2;
-    }
-}
-
-// The bilinear interpolation at column x and row y. It is NaN off the image and in wide gaps.
-inline float interpolate(const Plane<const float>& image, double x, double y) {
-    const bool inside = x >= 0 && y >= 0 && x < static_cast<double>(image.columns - 1) &&
-                        y < static_cast<double>(image.rows - 1);
-    if (!inside) {
-        return kNan<float>;
-    }
-    const auto c = static_cast<Index>(x), r = static_cast<Index>(y);
-    const auto fx = static_cast<float>(x - static_cast<double>(c));
-    const auto fy = static_cast<float>(y - static_cast<double>(r));
-    const auto blend = [&](auto&& pixel) {
-        const float low = pixel(r, c) + fx * (pixel(r, c + 1) - pixel(r, c));
-        const float high = pixel(r + 1, c) + fx * (pixel(r + 1, c + 1) - pixel(r + 1, c));
-        return low + fy * (high - low);
-    };
-    const float plain = blend([&](Index i, Index j) { return image.row(i)[j]; });
-    if (!std::isnan(plain)) {
-        return plain;
-    }
-    return blend([&](Index i, Index j) {
-        return std::isnan(image.row(i)[j]) ? bridged(image, i, j) : image.row(i)[j];
-    });
-}
-
-// strip(i, j) = image at course[j] + (i - middle row) normal, with places written as x + iy.
-inline void cut_strip(const Plane<const float>& image, const std::complex<double>* course,
-                      std::complex<double> normal, const Plane<float>& strip) {
-    const double middle = static_cast<double>(strip.rows - 1) / 2;
-    for (Index i = 0; i < strip.rows; ++i) {
-        const std::complex<double> shift = (static_cast<double>(i) - middle) * normal;
-        float* const out = strip.row(i);
-        for (Index j = 0; j < strip.columns; ++j) {
-            const std::complex<double> place = course[j] + shift;
-            out[j] = interpolate(image, place.real(), place.imag());
-        }
     }
 }
 

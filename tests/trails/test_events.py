@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from lcaccel.trails import hosts, proposals, search, stars
+from lcaccel.trails import evidence, hosts, proposals, search, stars
 from lcaccel.trails.frame import Frame
 from lcaccel.trails.measure import Guess, fit_event
 from lcaccel.trails.strips import cross_section
@@ -42,6 +42,13 @@ def test_the_scan_proposes_an_event_and_not_the_trails_ends(angle, length, chang
     assert (np.sign(found.score[0]), unjudged) == (np.sign(change), 0)
 
 
+def test_the_scan_puts_an_event_on_its_trail_when_the_wings_score_as_well():
+    # The event is a little wider than its trail, as in a moment of poor seeing.
+    frame = drawn((-100, 100, 0, 3000), *[(-15, 15, across, 2000) for across in (-0.7, 0.7)])
+    found, _ = proposals.propose(frame, TRACK, 5.0)
+    assert abs(((found.place[0] - MIDDLE) / HEADING).imag) < 1
+
+
 def test_the_scan_passes_over_flicker_and_counts_what_it_cuts(monkeypatch):
     frame = drawn((-100, 100, 0, 500), *[(x, x + 6, 0, 250) for x in (-60, 0, 60)])
     assert not len(proposals.propose(frame, replace(TRACK, flicker=(0.1,) * 5), 5.0)[0].place)
@@ -74,8 +81,37 @@ def test_a_sharp_hit_does_not_fill_the_psf():
 def test_a_host_must_pass_through_its_event():
     for across, expected in ((0, 3), (3.5, np.nan)):
         frame = drawn((-100, 100, across, 3), (-2, 2, 0, 80))
-        flux, _ = hosts.find_host(frame, TRACK, fit_event(frame, TRACK, at(0, 5)))
-        assert flux == pytest.approx(expected, rel=0.25, nan_ok=True)
+        host = hosts.find_host(frame, TRACK, fit_event(frame, TRACK, at(0, 5)))
+        assert host.flux == pytest.approx(expected, rel=0.25, nan_ok=True)
+
+
+def test_a_faint_trail_under_a_far_brighter_flash_is_chance():
+    frame = drawn((-100, 100, 0, 2), (-2, 2, 0, 2000))
+    assert math.isnan(hosts.find_host(frame, TRACK, fit_event(frame, TRACK, at(0, 5))).flux)
+
+
+def test_a_burst_beside_a_bright_trail_does_not_take_its_time():
+    for across, timed in ((0, True), (2.5, False)):
+        frame = drawn((-50, 150, 0, 100), (-5, 5, across, 60))
+        _, flux, star = search.examine(frame, TRACK, at(0, 10))
+        assert flux > 50
+        assert math.isfinite(star.doubt) is timed
+
+
+def test_a_star_too_faint_to_make_a_dip_does_not_contest_its_time():
+    frame = drawn((-50, 150, 0, 60), (-170, 30, 0, 10), (-8, 8, 0, -60))
+    _, _, star = search.examine(frame, TRACK, at(0, 16, -1))
+    assert star.phase * 200 == pytest.approx(50, abs=1)
+    assert star.doubt < 2
+
+
+def test_support_needs_significance_a_stars_width_and_no_room_for_an_overlap():
+    track = replace(TRACK, length=1000.0)
+    event = fit_event(drawn((-999, 999, 0, 5), (-20, 20, 0, 20)), track, at(0, 40))
+    assert evidence.support(track, event, None) == evidence.MOST_SUPPORT
+    assert evidence.support(track, event._replace(significance=5.8), None) == 0
+    assert evidence.support(track, event._replace(fill=0.7), None) == 0
+    assert 0 < evidence.support(track, event._replace(height=5), None) < 1
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -108,6 +108,13 @@ def test_the_grain_is_the_noise_that_resampling_hides(white):
     )
 
 
+def test_bursts_on_all_of_a_few_short_trails_are_not_flicker(white):
+    fluxes = 200 * (1 + 0.05 * white[:4, :64].astype(float))
+    steady = noise.flicker(fluxes, 1)[0]
+    fluxes[:, 20:36] *= 4
+    assert noise.flicker(fluxes, 1)[0] == pytest.approx(steady, rel=0.4)
+
+
 def test_the_flicker_is_the_stars_scatter_beyond_the_skys(white):
     fluxes = 200 * (1 + 0.2 * white[:9]) + 10 * white[9:18]
     fluxes[0, 100:200] *= 10

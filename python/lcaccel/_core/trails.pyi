@@ -15,6 +15,20 @@ def cut_strips(
     normals: NDArray[np.complex128],
     rows: int,
 ) -> NDArray[np.float32]: ...
+def box_means(values: NDArray[np.float64], width: int, fewest: float) -> NDArray[np.float64]: ...
+def fit_hat(
+    change: NDArray[np.float64],
+    *,
+    start: float,
+    end: float,
+    reach: float,
+    sigma: float,
+    most: float,
+    noise: float,
+    flicker: float,
+    base: float,
+    sign: float,
+) -> tuple[float, float, float, float, tuple[float, float, float, float]]: ...
 def scan_trails(
     binned: NDArray[np.float32],
     slope: float,

@@ -8,8 +8,8 @@ import numpy as np
 from lcaccel.trails import direction, ridges
 from lcaccel.trails.frame import Floats, Frame, Places, quantile
 from lcaccel.trails.stars import Star, locate
-from lcaccel.trails.strips import CORE, arcs, centred, cut, flux_along, rows_within
-from lcaccel.trails.tracing import centroids, sky_beside, trace, trace_straight
+from lcaccel.trails.strips import CORE, arcs, centred, centroids, cut, flux_along, rows_within
+from lcaccel.trails.tracing import sky_beside, trace, trace_straight
 from lcaccel.trails.track import Track
 
 _LEAST_SIGMAS = 7.0  # of a whole trail

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from lcaccel.trails.frame import Floats, Frame, Places, quantile
 from lcaccel.trails.shared import common_part
-from lcaccel.trails.strips import CORE, cut, rows_within
-from lcaccel.trails.tracing import Trace, centroids, step_length
+from lcaccel.trails.strips import CORE, centroids, cut, rows_within
+from lcaccel.trails.tracing import Trace, step_length
 from lcaccel.trails.track import Track
 
 _FEWEST_TO_TURN = 6  # trails, for a plane of three parameters
@@ -120,7 +120,7 @@ def agree_on_shape(frame: Frame, track: Track, traces: list[Trace]) -> Track:
     transparency that of their relative fluxes.
     """
     phase = np.linspace(0, 1, max(round(track.length), 4) + 1)
-    bow = track.curvature * track.length**2 / 2 * phase * (phase - 1)
+    bow = track.bow_at(phase)
     track = replace(track, offsets=bow)
     placed = [(t, middle) for t in traces if np.isfinite(middle := _middle(track, t))]
     if not placed:

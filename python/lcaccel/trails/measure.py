@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
 
+from lcaccel.native import core
 from lcaccel.trails.frame import (
     FWHM_OF_SIGMA,
     Floats,
@@ -17,8 +17,16 @@ from lcaccel.trails.frame import (
     scatter,
 )
 from lcaccel.trails.stars import Star
-from lcaccel.trails.strips import APERTURE, arcs, centred, cross_section, cut, profile, rows_within
-from lcaccel.trails.tracing import centroids
+from lcaccel.trails.strips import (
+    APERTURE,
+    arcs,
+    centred,
+    centroids,
+    cross_section,
+    cut,
+    profile,
+    rows_within,
+)
 from lcaccel.trails.track import BOXES, Track
 
 _LEAST_EXCESS = 0.05  # of a pixel's noise, in the networks' prediction
@@ -26,8 +34,6 @@ _HALF_HEIGHT = 0.4  # of the predicted peak, where its edges are taken to be
 _CLEAR = 1.3  # FWHM past an edge, where the trail is steady again
 _FLANK = 14.0  # FWHM; a flank is this or 1.5 events long, but at most a third of a trail
 _FEWEST = 4  # pixels in a flank
-_GRID = 21  # places tried for each edge, in each of two passes
-_SHORTEST = 0.3  # pixels; a shorter top hat has the same blurred shape
 _WANDER = 2.0  # FWHM by which the atmosphere moves an edge, for each unit of flicker
 
 
@@ -74,18 +80,21 @@ class Event(NamedTuple):
 def predicted(excess: Image, proposed: Guess) -> Guess:
     """Return the run of predicted excess in the middle of a strip, or else what was proposed."""
     row, column = (n // 2 for n in excess.shape)
-    along = excess[row - 2 : row + 2].sum(axis=0)
-    peak = column - 2 + int(along[column - 2 : column + 2].argmax())
-    if along[peak] < _LEAST_EXCESS:
+    along = excess[row - 2 : row + 2].sum(axis=0).tolist()
+    peak = max(range(column - 2, column + 2), key=along.__getitem__)
+    if not along[peak] >= _LEAST_EXCESS:
         return proposed
     for _ in range(2):  # The middle may lie on a slope, far below the top.
-        runs, _count = ndimage.label(along > _HALF_HEIGHT * along[peak])
-        run = np.flatnonzero(runs == runs[peak])
-        peak = run[along[run].argmax()]
-    section = excess[row - 3 : row + 3, run].sum(axis=1) ** 2
-    offset = 2 * complex(run.mean() - column + 0.5, np.average(centred(6), weights=section))
+        first, stop, least = peak, peak + 1, _HALF_HEIGHT * along[peak]
+        while first > 0 and along[first - 1] > least:
+            first -= 1
+        while stop < len(along) and along[stop] > least:
+            stop += 1
+        peak = max(range(first, stop), key=along.__getitem__)
+    section = excess[row - 3 : row + 3, first:stop].sum(axis=1) ** 2
+    offset = 2 * complex((first + stop) / 2 - column, centred(6) @ section / section.sum())
     place = proposed.place + offset * np.exp(1j * proposed.angle)
-    return proposed._replace(place=complex(place), length=2.0 * len(run))
+    return proposed._replace(place=complex(place), length=2.0 * (stop - first))
 
 
 def reach_of_fit(track: Track, length: float) -> float:
@@ -151,8 +160,10 @@ def fit_event(frame: Frame, track: Track, guess: Guess, host: Star | None = None
     within = np.maximum(start - along, along - end) <= fwhm / 3
     middle = complex(np.interp((start + end) / 2, along, course)) + shift * normal
     peak = hat.height * math.erf(length * FWHM_OF_SIGMA / fwhm / math.sqrt(8))
-    wander = _WANDER * track.flicker[0] * fwhm
-    first, last, centre, whole = (math.hypot(error, wander) for error in hat.errors)
+    # The atmosphere moves the two edges alike if they are unresolved, and else each by itself.
+    wander, apart = _WANDER * track.flicker[0] * fwhm, min(length / fwhm, 1)
+    shares = 1, 1, math.sqrt(1 - apart / 2), math.sqrt(2 * apart)
+    first, last, centre, whole = np.hypot(hat.errors, wander * np.array(shares)).tolist()
     return Event(
         place=complex(middle),
         angle=guess.angle,
@@ -174,7 +185,7 @@ class _Hat(NamedTuple):
     end: float
     height: float
     norm: float
-    errors: list[float]
+    errors: tuple[float, float, float, float]
 
 
 def _course(track: Track, guess: Guess, host: Star | None, along: Floats) -> tuple[Places, Floats]:
@@ -197,10 +208,10 @@ def _shift(strip: Image, beyond: Floats, sign: float, fwhm: float) -> float:
     return float(centroids(sign * change, fwhm)[1])
 
 
-def _fill(core: Image, within: Mask, flanks: Mask, fwhm: float) -> float:
+def _fill(rows: Image, within: Mask, flanks: Mask, fwhm: float) -> float:
     """Return the changed light in some rows, over what a PSF that is fitted to it puts there."""
-    change = core[:, within].sum(axis=1) - core[:, flanks].mean(axis=1) * within.sum()
-    fitted = profile(change[:, None], fwhm)[0][0] * cross_section(centred(len(core)), fwhm).sum()
+    change = rows[:, within].sum(axis=1) - rows[:, flanks].mean(axis=1) * within.sum()
+    fitted = profile(change[:, None], fwhm)[0][0] * cross_section(centred(len(rows)), fwhm).sum()
     return float(change.sum() / fitted) if fitted else 0.0
 
 
@@ -247,37 +258,20 @@ def _best_hat(
     base: float,
     sign: float,
 ) -> _Hat:
-    """Return the likeliest top hat with edges within `reach` of some, and their posterior's widths.
-
-    A hat's match to the data is the difference of their blurred running sum at its edges. With
-    x = l / (2 sigma), its squares sum to n = l erf(x) - 2 sigma (1 - exp(-x^2)) / sqrt(pi).
-    """
-    sigma = track.fwhm / FWHM_OF_SIGMA
-    starts, ends = (edge + np.linspace(-reach, reach, _GRID) for edge in edges)
-    near = (along > starts[0] - 3 * sigma) & (along < ends[-1] + 3 * sigma)
-    up, down = (
-        special.ndtr((along[near] - e[:, None]) / sigma) @ change[near] for e in (starts, ends)
+    """Return the likeliest top hat with edges within `reach` of some: see cpp/trails/hat.hpp."""
+    origin = float(along[0])
+    start, end, height, norm, errors = core.fit_hat(
+        change,
+        start=edges[0] - origin,
+        end=edges[1] - origin,
+        reach=reach,
+        sigma=track.fwhm / FWHM_OF_SIGMA,
+        # A dip can take no more than the whole trail, give or take the flicker.
+        most=(1 + track.flicker[0]) * base + noise / 4 if sign < 0 else math.inf,
+        noise=noise,
+        # The flicker of a 6-pixel box is that of white noise of twice the size in each pixel.
+        flicker=2 * track.flicker[0],
+        base=base,
+        sign=sign,
     )
-    match, length = up[:, None] - down, ends - starts[:, None]
-    x = np.maximum(length, _SHORTEST) / (2 * sigma)
-    norm = 2 * sigma * (x * special.erf(x) + np.expm1(-(x**2)) / math.sqrt(math.pi))
-    # A dip can take no more than the whole trail, give or take the flicker.
-    most = (1 + track.flicker[0]) * base + noise / 4 if sign < 0 else np.inf
-    height = np.clip(match / norm, 0, max(most, 0))
-    gain = np.where(length >= _SHORTEST, height * match - height**2 * norm / 2, -np.inf)
-    first, last = np.unravel_index(gain.argmax(), gain.shape)
-    # The flicker of a 6-pixel box is that of white noise of twice the size in each pixel.
-    lit = max(base + sign * height[first, last] * min(x[first, last], 1) / 2, 0)
-    weight = np.exp((gain - gain.max()) / (noise**2 + (2 * track.flicker[0] * lit) ** 2))
-    weight /= weight.sum()
-    early, late = starts - starts[first], ends - ends[last]
-    one, other, both = (
-        weight.sum(axis=1) @ early**2,
-        weight.sum(axis=0) @ late**2,
-        early @ weight @ late,
-    )
-    errors = np.sqrt(
-        np.abs([one, other, (one + other + 2 * both) / 4, one + other - 2 * both])
-    ).tolist()
-    best = first, last
-    return _Hat(float(starts[first]), float(ends[last]), float(height[best]), norm[best], errors)
+    return _Hat(start + origin, end + origin, height, norm, errors)

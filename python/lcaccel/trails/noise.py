@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from lcaccel.trails.frame import Floats, Frame, NoTrailsError, quantile, scatter
 from lcaccel.trails.strips import arcs, box_means, centred, flux_along
@@ -18,6 +19,7 @@ _GRAIN_BOX = 8  # pixels; longer than the correlations that resampling and colou
 _GRAIN_GRID, _GRAIN_STRIP = 8, 160  # 64 strips of this length measure the grain to 3%
 
 _LEAST_SIGNAL = 10.0  # a trail's S/N in the shortest box, below which flicker hides in the sky's
+_EVENT_SIGMAS, _EVENT_WINGS = 5.0, 3  # of a trail's own scatter, and pixels to each side
 _ONE_SIGMA = 0.683
 _LEAST_FLICKER = 0.015  # flat fields and the sampling of a trail are no better than this
 _MOST_GROWTH = 1.3  # from one box to the next; more is an event on the trail, not the atmosphere
@@ -71,11 +73,14 @@ def flicker(fluxes: Floats, noise: float) -> tuple[float, ...]:
     `fluxes` has a row for each star and a column for each pixel along it, with NaN beyond its
     ends, and the sky's `noise`. With d a box's mean less that of the boxes on both sides, a star
     of flux f has the flicker m for which 68% of d^2 lie below (its sky noise)^2 + (m f)^2. The
-    frame's is the median of its stars'.
+    frame's is the median of its stars'. Clear events are left out, since one fills much of a
+    short trail.
     """
     level = quantile(fluxes)
     bright = level > _LEAST_SIGNAL * noise / math.sqrt(BOXES[0])
     fluxes, level = fluxes[bright], level[bright]
+    events = np.abs(fluxes - level[:, None]) > _EVENT_SIGMAS * scatter(fluxes)[:, None]
+    fluxes = np.where(ndimage.maximum_filter1d(events, 2 * _EVENT_WINGS + 1), np.nan, fluxes)
     if len(level) < _ENOUGH_STARS and np.isfinite(fluxes).sum() < _ENOUGH_PIXELS:
         return USUAL_FLICKER
     most = math.inf if len(level) >= _ENOUGH_STARS else _MOST_UNCONFIRMED

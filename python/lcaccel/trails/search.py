@@ -1,4 +1,4 @@
-"""The search of one frame: propose, judge, confirm by consensus, measure, find the host."""
+"""The search of one frame: propose, judge, measure, find the host, confirm by consensus."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from scipy import ndimage, special
 
 from lcaccel.errors import InputError
 from lcaccel.trails import hosts
+from lcaccel.trails.evidence import MOST_SUPPORT, SAME_LEVEL, most_support, support
 from lcaccel.trails.features import LONG
 from lcaccel.trails.frame import Floats, Frame, Image
 from lcaccel.trails.measure import Event, Guess, fit_event, predicted, reach_of_fit
@@ -19,23 +20,19 @@ from lcaccel.trails.track import USUAL_FLICKER, Track
 
 # The other views of a candidate: a dither in pixels along the trail, and its mirrored axes.
 _VIEWS = ((1.0, (2,)), (-1.0, (1,)), (0.0, (1, 2)))
-_DOUBT = 1.5  # Other views seldom move the log-odds by this much.
-MIN_SCORE = 4.7  # of a proposal; the networks hardly ever accept a lower one
+_DOUBT = 1.0  # Other views seldom move the mean log-odds by this much.
+MIN_SCORE = 5.0  # of a proposal; about one event in 500 that would be accepted scores less
+_MIN_DIP_SCORE = 6.0  # Weak dips are as many as weak bursts, and the networks trust them less.
 MIN_SIGNIFICANCE = 5.5  # The pixels must bear the networks out.
 _LENIENCE = 0.6  # of the flicker that the scan takes for noise
-# Log-odds, and the significances that earn none and all of them: on short trails, and on long ones.
-_SHORT_SUPPORT, _LONG_SUPPORT = (3.3, 5.5, 10.0), (3.0, 8.0, 16.0)
-_ON_TRAIL = 12.0  # the most that an event is believed to top a flank of a bent trail by
-_SAME_LEVEL = 0.15
-_CROSSING = 5.0  # FWHM
-_OVERLAP = 1.6  # the most that an overlap adds to a trail, with room for the noise
 # One hot pixel fills 0.7 of a PSF 4 pixels wide, and a streak that crosses it 1.3.
-_LEAST_FILL, _STAR_FILL = 0.78, 0.13
+_LEAST_FILL = 0.78
 _FILL_ERROR = 2.0  # twice the fill's error at a significance of 1
 _LONGEST = 0.7  # of a trail; a longer top hat is a whole star
 _FAINT_END = 4.0  # flux, below which two flanks may differ twofold by noise
 _BLIND = 1.5  # FWHM beyond an event that say nothing of its host
-_SHARED_MARGIN = 2.0  # times the transparency's range that an event of unknown phase must exceed
+_SHARED_MARGIN = 1.5  # times the transparency's range that an event of unknown phase must exceed
+_DEPTH_SLACK = 0.7  # of a dip's depth, below which no star can have made it
 _WINGS = 2.5  # FWHM around an event that its excess image covers
 
 
@@ -72,21 +69,27 @@ def search(
     proposals, unjudged = propose(
         frame, replace(track, flicker=lenient), MIN_SCORE, threads, nested
     )
+    proposals = proposals.take((proposals.score > 0) | (proposals.score < -_MIN_DIP_SCORE))
     needed = float(special.logit(threshold))
-    lowest = needed - _support_for(track)[0]
+    lowest = needed - MOST_SUPPORT
     stamps, odds = _look(frame, track, model, proposals, 0.0, (), threads, lowest)
     proposals, odds = proposals.take(odds > lowest), odds[odds > lowest]
-    odds = _consensus(frame, track, model, proposals, odds, needed, threads)
 
-    findings = []
-    for i in np.flatnonzero(odds > lowest).tolist():
+    rows, findings = [], []
+    for i, stamp in enumerate(stamps):
         place, angle, length, score, _ = (column[i].item() for column in proposals)
-        guess = predicted(stamps[i], Guess(place, angle, length, math.copysign(1, score)))
-        if found := examine(frame, track, guess, needed - odds[i]):
+        guess = predicted(stamp, Guess(place, angle, length, math.copysign(1, score)))
+        if found := examine(frame, track, guess, needed - _DOUBT - odds[i]):
             event, flux, star = found
-            total = float(odds[i]) + support(track, event, star)
-            if total > needed:
-                findings.append(Finding(event, total, flux, star, stamps[i], place))
+            rows.append(i)
+            findings.append(Finding(event, support(track, event, star), flux, star, stamp, place))
+    wanted = needed - np.array([finding.odds for finding in findings])
+    odds = _consensus(frame, track, model, proposals.take(rows), odds[rows], wanted, threads)
+    findings = [
+        replace(finding, odds=finding.odds + mean)
+        for finding, mean in zip(findings, odds.tolist(), strict=True)
+        if finding.odds + mean > needed
+    ]
     findings.sort(key=lambda finding: -finding.odds)
     return _once(findings, track.fwhm), unjudged
 
@@ -97,54 +100,18 @@ def _once(findings: list[Finding], fwhm: float) -> list[Finding]:
     place, (angle, length, sign) = guesses[:, 0], guesses[:, 1:].real.T
     keep = distinct(place, angle, length, sign, _BLIND * fwhm)
     # What is left of a trail between a dip and its end looks like a burst, and what lies
-    # between two bursts like a dip. The more significant is the event.
+    # between two bursts like a dip. The first is no brighter than the dip's host. Otherwise the
+    # more significant is the event.
     edges = place + np.array([[-0.5], [0.5]]) * length * np.exp(1j * angle)
-    significance = np.array([finding.event.significance for finding in findings])
+    events = [finding.event for finding in findings]
+    significance = np.array([event.significance for event in events])
+    top = np.array([min(event.before, event.after) + event.height for event in events])
     for i in np.flatnonzero(keep & (sign < 0)):
         touching = np.abs(edges - edges[::-1, i, None]).min(axis=0) < _BLIND * fwhm
         others = np.flatnonzero(touching & keep & (sign > 0))
-        keep[np.where(significance[others] < significance[i], others, i)] = False
+        remnant = top[others] < (1 + SAME_LEVEL) * findings[i].host_flux
+        keep[np.where(remnant | (significance[others] < significance[i]), others, i)] = False
     return [finding for finding, kept in zip(findings, keep, strict=True) if kept]
-
-
-def support(track: Track, event: Event, star: Star | None) -> float:
-    """Return what the fit and the host add to the networks' log-odds.
-
-    Their chief doubt about a strong event is that two trails may meet there, which is commonest
-    among short trails. That is ruled out if the event lies within one star's trail, or outshines
-    the trail at its side, which an overlap cannot. Long trails seldom meet as exactly as an
-    unresolved burst would need, and the two sides of a gap are seldom equally bright.
-    """
-    # Short trails are often crowded, so there it is enough that some star covers the event.
-    within = star is not None and (math.isfinite(star.doubt) or track.length < LONG)
-    brief = event.sign > 0 and event.length < track.fwhm and not track.length < LONG
-    # A strip that leaves its bent trail sees sky in both flanks.
-    on_trail = not track.spread or min(event.before, event.after) > event.height / _ON_TRAIL
-    outshines = _outshines(event) and on_trail
-    level = abs(event.before - event.after) < _SAME_LEVEL * max(event.before, event.after)
-    resumes = event.sign < 0 and level
-    return _earned(track, event) if within or brief or outshines or resumes else 0.0
-
-
-def _outshines(event: Event) -> bool:
-    return event.height > _OVERLAP * max(event.before, event.after)
-
-
-def _support_for(track: Track) -> tuple[float, float, float]:
-    return _SHORT_SUPPORT if track.length < LONG else _LONG_SUPPORT
-
-
-def _earned(track: Track, event: Event) -> float:
-    """Return the support that grows with the significance of an event of the PSF's width.
-
-    A long trail is often crossed by a faint streak at a shallow angle, so there a long, low burst
-    earns none.
-    """
-    streak = event.sign > 0 and event.length > _CROSSING * track.fwhm and not _outshines(event)
-    if abs(event.fill - 1) > _STAR_FILL or (streak and not track.length < LONG):
-        return 0.0
-    most, low, high = _support_for(track)
-    return most * min(max((event.significance - low) / (high - low), 0), 1)
 
 
 def examine(
@@ -155,14 +122,19 @@ def examine(
     An event whose `support` cannot make up what is `wanting` is not worth finding a host for.
     """
     event = fit_event(frame, track, guess)
-    if event is None or event.length > _LONGEST * track.length or _earned(track, event) < wanting:
+    if event is None or event.length > _LONGEST * track.length or most_support(event) < wanting:
         return None
     if event.fill < _LEAST_FILL - _FILL_ERROR / event.significance:
         return None
     if event.significance < MIN_SIGNIFICANCE - 1 or hosts.is_meeting_of_ends(frame, track, event):
         return None
-    flux, ridge = hosts.find_host(frame, track, event)
-    star = locate(frame, track, ridge, flux, event.length / 2 + _BLIND * track.fwhm)
+    flux, ridge, aligned = hosts.find_host(frame, track, event)
+    # No star loses more light than it has.
+    skip, least = event.length / 2 + _BLIND * track.fwhm, -_DEPTH_SLACK * event.height
+    star = locate(frame, track, ridge, flux, skip, least)
+    # The ridge of a blend lies beside its brighter star, but a dip that takes half is that star's.
+    if star is not None and not aligned and event.height > -flux / 2:
+        star = star._replace(doubt=math.inf)
     level = max(event.before, event.after)
     at_end = min(event.before, event.after) < level / 2 and level > _FAINT_END * track.grain
     if star is not None and at_end and not _near_end(track, event, star):
@@ -248,7 +220,7 @@ def _consensus(
     model: Model,
     proposals: Proposals,
     odds: Floats,
-    needed: float,
+    needed: Floats,
     threads: int,
 ) -> Floats:
     """Return the mean log-odds over mirrored and dithered views, while they leave doubt."""

@@ -17,6 +17,7 @@ _DARK, _MOST_DARK = 0.35, 0.25  # of a trail's flux, and of its length
 _RIVAL_SIGMAS, _RIVAL_SHARE = 3.0, 0.05  # of the flux, that both ends of a second star must show
 _RIVAL_WINDOW = 96  # pixels, so that a faint one shows
 _STRAY = 0.3  # FWHM by which a trial path may miss the true one
+_SPIKE_REACH, _SPIKE_SIGMAS = 2.5, 5.0  # the first in FWHM; no trail is twice as short
 _MOST_PATHS = 96
 _SUBPIXELS = 4
 _SURE = 0.98
@@ -41,13 +42,15 @@ def end_window(track: Track, flux: float, noise: float) -> int:
     return round(max(min(max(needed, 4 * track.fwhm), track.length / 3), 2))
 
 
-def locate(frame: Frame, track: Track, place: complex, flux: float, skip: float = 0) -> Star | None:
+def locate(
+    frame: Frame, track: Track, place: complex, flux: float, skip: float = 0, least: float = 0
+) -> Star | None:
     """Return the star of about this flux that passes through a place, or None if no end shows.
 
     Its trail steps up by its flux f at the start, and down a whole length later. A step is the
     difference of the means in two windows, so neighbours on the same line cancel. Where the sum of
     the two steps peaks, each end in the frame gives the log-likelihood (f^2 - (step - f)^2) / 2v.
-    Pixels within `skip` of the place are left out.
+    Pixels within `skip` of the place are left out, and a star fainter than `least` is no rival.
     """
     if not (track.length < 4 * sum(frame.pixels.shape) and flux > 0):
         return None
@@ -63,7 +66,7 @@ def locate(frame: Frame, track: Track, place: complex, flux: float, skip: float 
         trimmed = fluxes[:, long - width : fluxes.shape[1] - long + width]
         steps, levels, dark = _steps(trimmed, flux, length, width, half)
         scatter = 2 * noise**2 / width + 2 * (track.flicker_at(width) * levels) ** 2
-        return [values[..., order] for values in (steps, scatter, dark)]
+        return [values.take(order, axis=-1) for values in (steps, scatter, dark)]
 
     steps, scatter, dark = steps_over(window)
     expected = flux * _ends_over_place(track, phases, window / length)
@@ -81,29 +84,32 @@ def locate(frame: Frame, track: Track, place: complex, flux: float, skip: float 
         return None
     # Another star, of any flux, that also passes through the place may be the host.
     steps, scatter, _ = steps_over(long)
-    shown = (steps > np.maximum(_RIVAL_SIGMAS * np.sqrt(scatter), _RIVAL_SHARE * flux)).all(axis=0)
+    least = max(least, _RIVAL_SHARE * flux)
+    shown = (steps > np.maximum(_RIVAL_SIGMAS * np.sqrt(scatter), least)).all(axis=0)
     apart = np.abs(phases - phases[best]) * length
     close_run = (evidence > evidence[best] - _MARGIN) & (apart > window / 2)
     contested = close_run.any() or (shown & (apart > long)).any()
     star = _refine(frame, track, place, float(phases[best]), length, window, skip, noise)
-    return star._replace(doubt=math.inf) if star and contested else star
+    if star is None or (abs(star.phase - 0.5) - 0.5) * length > star.doubt + track.fwhm:
+        return None  # Those ends do not enclose the place.
+    return star._replace(doubt=math.inf) if contested else star
 
 
 def _fluxes(
-    frame: Frame,
-    track: Track,
-    place: complex,
-    phases: Floats,
-    length: int,
-    margin: int,
-    skip: float,
+    frame: Frame, track: Track, place: complex, phases: Floats, pixels: Floats, skip: float
 ) -> Floats:
-    """Return the flux along the path that has each phase at a place, with a margin at each end."""
-    along = (np.arange(-margin, length + margin) + 0.5) / length
+    """Return the flux so many pixels from the start of the path that has each phase at a place."""
+    length = round(float(track.length_at(place)))
+    along = (pixels + 0.5) / length
     middles = track.middle_of(place, phases)
     courses = track.path(middles[:, None], along)
-    fluxes, _ = flux_along(frame.pixels, courses, track.angle_at(middles), track.fwhm)
+    fluxes, noise = flux_along(frame.pixels, courses, track.angle_at(middles), track.fwhm)
     fluxes[np.abs(along - phases[:, None]) * length < skip] = np.nan
+    # A cosmic ray or a flash on the path would pass for an end.
+    reach = math.ceil(_SPIKE_REACH * track.fwhm)
+    middle = fluxes[:, reach:-reach]
+    sides = np.maximum(np.maximum(fluxes[:, : -2 * reach], fluxes[:, 2 * reach :]), 0)
+    middle[middle > 2 * sides + _SPIKE_SIGMAS * noise * track.grain] = np.nan
     return fluxes
 
 
@@ -119,7 +125,8 @@ def _trial_paths(
     half = math.ceil(length / paths / 2)
     nominal = (np.arange(paths) + 0.5) / paths
     phases = (nominal[:, None] - (np.arange(2 * half) - half) / length).ravel()
-    return phases, _fluxes(frame, track, place, nominal, length, half + window, skip), half
+    pixels = np.arange(-half - window, length + half + window, dtype=np.float64)
+    return phases, _fluxes(frame, track, place, nominal, pixels, skip), half
 
 
 def _steps(fluxes: Floats, flux: float, length: int, window: int, half: int) -> list[Floats]:
@@ -161,7 +168,9 @@ def _refine(
     log-likelihood for each pixel y that it moves outwards.
     """
     margin = 2 * window
-    fluxes = _fluxes(frame, track, place, np.array([phase]), length, margin, skip)[0]
+    around = np.arange(-margin, margin, dtype=np.float64)
+    ends = np.concatenate([around, length + around])
+    fluxes = _fluxes(frame, track, place, np.array([phase]), ends, skip)[0]
     clear = math.ceil(min(track.fwhm, window / 2))
     shifts = np.arange(-window * _SUBPIXELS, window * _SUBPIXELS + 1) / _SUBPIXELS
     likelihood, seen = np.zeros(len(shifts)), 0

@@ -16,7 +16,7 @@ CORE = 0.9  # half the width, in FWHM, that holds nearly all of a faint trail's 
 
 def centred(count: int) -> Floats:
     """Return `count` whole steps about zero."""
-    return np.arange(count, dtype=np.float64) - (count - 1) / 2
+    return np.arange((1 - count) / 2, count / 2, dtype=np.float64)
 
 
 def rows_within(fwhms: float, fwhm: float) -> int:
@@ -64,6 +64,23 @@ def core_noise(fwhm: float) -> float:
     return 1 / math.sqrt(_section(rows_within(CORE, fwhm), fwhm)[1])
 
 
+def centroids(sections: Floats, fwhm: float) -> tuple[Floats, Floats]:
+    """Return the flux of the trail in each cross-section, and how far it is from the middle.
+
+    Both are least squares on the PSF and its derivative, so the second holds to half a FWHM.
+    """
+    shape, squares = _section(sections.shape[-1], fwhm)
+    flux = sections @ shape / squares
+    shift = sections @ _slope_weights(len(shape), fwhm) / np.maximum(flux, 1e-6)
+    return flux, np.minimum(np.maximum(shift, -fwhm / 2), fwhm / 2)
+
+
+@functools.lru_cache(maxsize=16)
+def _slope_weights(rows: int, fwhm: float) -> Floats:
+    slope = -np.diff(cross_section(centred(rows + 1), fwhm))
+    return np.asarray(slope / (slope @ slope))
+
+
 @functools.lru_cache(maxsize=16)
 def _section(rows: int, fwhm: float) -> tuple[Floats, float]:
     shape = cross_section(centred(rows), fwhm)
@@ -79,9 +96,6 @@ def flux_along(
 
 def box_means(values: Floats, width: int, least: float = 0.5) -> Floats:
     """Return the mean of each run of `width` in the last axis, or NaN if under `least` is known."""
-    known = np.isfinite(values)
-    totals = np.zeros((2, *values.shape[:-1], values.shape[-1] + 1))
-    np.cumsum(np.where(known, values, 0), axis=-1, out=totals[0, ..., 1:])
-    np.cumsum(known, axis=-1, out=totals[1, ..., 1:])
-    sums, counts = totals[..., width:] - totals[..., :-width]
-    return np.where(counts >= max(least * width, 1), sums / np.maximum(counts, 1), np.nan)
+    *batch, columns = values.shape
+    means = core.box_means(values.reshape(math.prod(batch), columns), width, max(least * width, 1))
+    return means.reshape(*batch, means.shape[1])

@@ -11,7 +11,7 @@ from lcaccel.trails.strips import (
     arcs,
     box_means,
     centred,
-    cross_section,
+    centroids,
     cut,
     flux_along,
     rows_within,
@@ -141,19 +141,6 @@ def extent(fluxes: Floats, seed: int, flux: float, noise: float) -> tuple[int, i
     gain = np.nan_to_num(np.minimum(np.maximum(share, 0) - 0.5, np.maximum(2.5 - share, 0)))
     gain = np.minimum(gain, 0.5) - 1e-3  # Of equal sums, the shortest wins.
     return seed - int(gain[seed::-1].cumsum().argmax()), seed + int(gain[seed:].cumsum().argmax())
-
-
-def centroids(sections: Floats, fwhm: float) -> tuple[Floats, Floats]:
-    """Return the flux of the trail in each cross-section, and how far it is from the middle.
-
-    Both are least squares on the PSF and its derivative, so the second holds to half a FWHM.
-    """
-    across = centred(sections.shape[-1])
-    shape = cross_section(across, fwhm)
-    slope = cross_section(across - 0.5, fwhm) - cross_section(across + 0.5, fwhm)
-    flux = sections @ shape / (shape @ shape)
-    shift = sections @ slope / (slope @ slope) / np.maximum(flux, 1e-6)
-    return flux, np.clip(shift, -fwhm / 2, fwhm / 2)
 
 
 def _crossing(fluxes: Floats, index: int, way: int, flux: float, fwhm: float) -> float:

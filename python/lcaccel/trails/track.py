@@ -90,6 +90,10 @@ class Track:
                 middle = middle + place - self.path(middle, phase)
         return np.asarray(middle)
 
+    def bow_at(self, phase: Any) -> Any:
+        """Return the offset from the chord that the curvature alone gives at some phases."""
+        return self.curvature * self.length**2 / 2 * phase * (phase - 1)
+
     def transparency_at(self, phase: Any) -> Any:
         """Return the share of its usual flux that every star has at some phases."""
         return self._at(self.transparency, phase)
@@ -102,8 +106,11 @@ class Track:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        """Whether the stars share no bend, wobble or cloud that a straight strip would notice."""
-        straight = np.ptp(self.offsets) < self.flicker[0] * self.fwhm * 2
+        """Whether the stars share no wobble, cloud or bend that an arc along one would notice."""
+        phase = np.linspace(0, 1, len(self.offsets))
+        # Where the trails' direction spreads, an arc is only as good as its guess at the phase.
+        arc = 0 if self.spread else np.nan_to_num(self.bow_at(phase))
+        straight = np.ptp(self.offsets - arc) < self.flicker[0] * self.fwhm * 2
         return bool(straight and np.ptp(self.transparency) < self.flicker[0])
 
     def flicker_at(self, length: float) -> float:

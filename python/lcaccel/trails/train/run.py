@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,8 @@ from lcaccel.trails.model import MARK, Model, choose_device, save_model
 from lcaccel.trails.seeds import CALIBRATION
 from lcaccel.trails.train.loop import Schedule, fit
 
-CALIBRATION_CCDS, FALSE_ALARMS = 30, 0.02
+CALIBRATION_CCDS, FALSE_ALARMS = 60, 0.02
+_PILOT, _HEADROOM = 8, 1.5  # CCDs for a first guess, and log-odds below it that are searched
 _TAIL = 12  # the highest false alarms, which are fitted
 
 
@@ -64,11 +65,15 @@ def train(
     with torch_threads(threads) as count:
         network = fit(schedule, Path(f"{path}.checkpoint"), where, report)
     raw = Model("", "", (network.rows, network.columns), 0.0, network, where)
-    find = evaluate.finder(raw, 0.5, count)
-    alarms = evaluate.ccd_alarms(find, calibration, (CALIBRATION, schedule.seed))
-    odds = special.logit(np.minimum(alarms, 1 - 1e-15))
-    offset = math.ceil(100 * edge(odds, false_alarms * calibration)) / 100
-    highest = ", ".join(f"{value:.1f}" for value in np.sort(odds)[::-1][:_TAIL]) or "none"
+    # Doubtful events are judged again only near the threshold, so it must be about right already.
+    offset = 0.0
+    for ccds in (min(_PILOT, calibration), calibration):
+        start = max(offset - _HEADROOM, 0.0)
+        find = evaluate.finder(replace(raw, offset=start), 0.5, count)
+        alarms = evaluate.ccd_alarms(find, ccds, (CALIBRATION, schedule.seed))
+        odds = special.logit(np.minimum(alarms, 1 - 1e-15))
+        offset = math.ceil(100 * (start + edge(odds, false_alarms * ccds))) / 100
+    highest = ", ".join(f"{value:.1f}" for value in start + np.sort(odds)[::-1][:_TAIL]) or "none"
     report(f"log-odds lowered by {offset} after {calibration} CCDs, whose highest were {highest}")
     recipe = {**asdict(schedule), "calibration": calibration, "false_alarms": false_alarms}
     save_model(path, network, offset=offset, recipe=recipe)
