@@ -75,7 +75,7 @@ class Photometry {
         };
         take_fluxes(points);
         for_bands([&](FluxBand& band) {
-            band.median = lower_median(values_ + band.source.begin, band.size);
+            band.median = medians_.lower_median(values_ + band.source.begin, band.size);
         });
         for_bands([&](FluxBand& band) { measure_spread(band); });
         for_bands([&](FluxBand& band) { to_spread_units(band); });
@@ -227,11 +227,19 @@ class Photometry {
                *errors = converted_errors_.reserve(points.size);
         const double *mag = std::exchange(values_, fluxes), *error = std::exchange(errors_, errors);
         checkpoint(points.size);
-        for_vectors<double>(points.size, [&](size_t i, auto inside) {
-            const Doubles f = exp(inside(kZeroPoint - load(mag + i)) * kSlope);
-            store(fluxes + i, f);
-            store(errors + i, f * kSlope * inside(load(error + i)));
-        });
+        // Several vectors at once, since each is one long chain. The slack takes the last ones.
+        constexpr size_t kVectors = 4;
+        for (size_t i = 0, n = points.size; i < n; i += kVectors * kLanes<double>) {
+            std::array<Doubles, kVectors> f;
+            unroll<kVectors>([&](size_t k) __attribute__((always_inline)) {
+                f[k] = exp((kZeroPoint - load(mag + i + k * kLanes<double>)) * kSlope);
+            });
+            unroll<kVectors>([&](size_t k) {
+                const size_t at = i + k * kLanes<double>;
+                store(fluxes + at, f[k]);
+                store(errors + at, f[k] * kSlope * load(error + at));
+            });
+        }
     }
 
     void measure_spread(FluxBand& band) const {
@@ -292,6 +300,7 @@ class Photometry {
         });
     }
 
+    MedianFinder medians_;
     Sorter sorter_;
     const Points* points_ = nullptr;
     const double *values_ = nullptr, *errors_ = nullptr;  // those of the Points, as fluxes

@@ -1,10 +1,11 @@
-// Medians and other statistics that outliers do not move. Arrays need a vector of slack.
+// Medians and other statistics that outliers do not move. Arrays need the slack of a Buffer.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
 #include "numeric/elementary.hpp"
+#include "support/buffer.hpp"
 
 namespace lcaccel {
 
@@ -30,23 +31,20 @@ inline Moments moments(const double* x, size_t size, double origin) {
             lowest(low), highest(high)};
 }
 
-// The two middle values, equal if their number is odd, of the values that `known` describes.
+// The `wanted`-th lowest, counting from 1, of the values that `known` describes, and the next, if
+// there is one.
 //
 // Each pass counts the values up to a pivot, and moves one end of the bracket to the nearest
 // value. The pivots interpolate the ranks, which takes about six passes and moves no data.
-inline std::pair<double, double> middle_values(const double* x, size_t size, const Moments& known) {
-    const auto count = static_cast<size_t>(known.count);
-    const size_t wanted = (count + 1) / 2;  // values up to and including the lower middle one
+inline std::pair<double, double> values_at_rank(const double* x, size_t size, const Moments& known,
+                                                size_t wanted) {
     const auto target = static_cast<double>(wanted);
-    const auto answer = [&](double lower, double next) {
-        return std::pair{lower, count % 2 == 1 ? lower : next};
-    };
     double low = known.lowest, high = known.highest, after_high = high, pivot = known.mean;
     double below = 0, up_to = known.count;  // how many values are under `low`, and not over `high`
     bool rose = false;
     for (int pass = 0; pass < 40; ++pass) {
         if (low == high) {
-            return answer(low, up_to > target ? low : after_high);
+            return {low, up_to > target ? low : after_high};
         }
         pivot = pivot >= low && pivot < high ? pivot : low;
         Mask<double> counted{};
@@ -61,7 +59,7 @@ inline std::pair<double, double> middle_values(const double* x, size_t size, con
         const auto rank = static_cast<double>(sum(counted));
         const double before = highest(under), after = lowest(over);
         if (rank == target) {
-            return answer(before, after);
+            return {before, after};
         }
         const bool rises = rank < target, again = pass > 0 && rises == rose;
         rose = rises;
@@ -83,35 +81,97 @@ inline std::pair<double, double> middle_values(const double* x, size_t size, con
     std::vector<double> copy(x, x + size);
     const auto lower = copy.begin() + static_cast<std::ptrdiff_t>(wanted - 1);
     std::nth_element(copy.begin(), lower, copy.end());
-    return answer(*lower, *std::min_element(lower + 1, copy.end()));
+    return {*lower, wanted < size ? *std::min_element(lower + 1, copy.end()) : *lower};
 }
 
-// The lower of the middle two of one or more finite values.
-inline double lower_median(const double* x, size_t size) {
-    // Up to this many, it is quicker to rank every value against every other.
-    constexpr size_t kFew = 32, kVectors = 4;
-    if (size > kFew) {
-        return middle_values(x, size, moments(x, size, x[0])).first;
-    }
-    const auto half = static_cast<std::int64_t>((size + 1) / 2);
-    Doubles best = splat(-kInfinity<double>);
-    for (size_t first = 0; first < size; first += kVectors * kLanes<double>) {
-        std::array<Doubles, kVectors> own;
-        std::array<Mask<double>, kVectors> below{};
-        unroll<kVectors>([&](size_t k) {
-            const size_t at = first + k * kLanes<double>;
-            const auto left = static_cast<double>(static_cast<int>(size - at));
-            own[k] = lane_numbers<double>() < left ? load(x + at) : splat(kInfinity<double>);
-        });
-        for (size_t i = 0; i < size; ++i) {
-            unroll<kVectors>([&](size_t k) { below[k] -= x[i] < own[k]; });
-        }
-        unroll<kVectors>([&](size_t k) {
-            best = max(best, below[k] < half ? own[k] : splat(-kInfinity<double>));
-        });
-    }
-    return highest(best);
+// The two middle values, equal if their number is odd, of the values that `known` describes.
+inline std::pair<double, double> middle_values(const double* x, size_t size, const Moments& known) {
+    const auto count = static_cast<size_t>(known.count);
+    const auto [lower, next] = values_at_rank(x, size, known, (count + 1) / 2);
+    return {lower, count % 2 == 1 ? lower : next};
 }
+
+class MedianFinder {
+  public:
+    // The lower of the middle two of one or more finite values.
+    //
+    // It is most often near their mean. So one pass picks out the values there, and if the median
+    // is among them, the search goes on with those alone.
+    double lower_median(const double* x, size_t size) {
+        const size_t wanted = (size + 1) / 2;
+        if (size > kFew) {
+            const auto [low, high] = likely_range(x, size);
+            std::uint32_t *const inner = inner_.reserve(size), *end = inner;
+            size_t below = 0;
+            for_vectors<float>(size, [&, low = low, high = high](size_t i, auto inside) {
+                const Floats v = inside(from_first(x, i), kNan<float>);
+                below += static_cast<size_t>(std::popcount(lane_bits(v < low)));
+                end = list_lanes(lane_bits((v >= low) & (v <= high)), i, end);
+            });
+            const auto count = static_cast<size_t>(end - inner);
+            if (below < wanted && wanted <= below + count) {
+                gather(x, inner, count, values_.reserve(count));
+                return at_rank(values_.data(), count, wanted - below);
+            }
+        }
+        return at_rank(x, size, wanted);
+    }
+
+  private:
+    // Up to this many, it is quickest to rank every value against every other.
+    static constexpr size_t kFew = 32;
+
+    // Rounding can make two values equal, but never reverses them.
+    LCACCEL_INLINE static Floats from_first(const double* x, size_t i) {
+        return narrow<float>([&](size_t k) { return load(x + i + k) - x[0]; });
+    }
+
+    // In the terms of from_first. The median of n normal values is within 0.76 sigma / sqrt(n) of
+    // their mean, at one sigma.
+    static std::pair<float, float> likely_range(const double* x, size_t size) {
+        constexpr float kReach = 1.8F;
+        Floats total{}, squares{};
+        for_vectors<float>(size, [&](size_t i, auto inside) {
+            const Floats v = inside(from_first(x, i));
+            total += v;
+            squares += v * v;
+        });
+        const float share = 1 / static_cast<float>(size), mean = sum(total) * share;
+        const float reach =
+            kReach * std::sqrt(std::max(sum(squares) * share - mean * mean, 0.F) * share);
+        return {mean - reach, mean + reach};
+    }
+
+    LCACCEL_INLINE static double at_rank(const double* x, size_t size, size_t wanted) {
+        constexpr size_t kVectors = 4;
+        if (size > kFew) {
+            return values_at_rank(x, size, moments(x, size, x[0]), wanted).first;
+        }
+        const Doubles none = splat(-kInfinity<double>);
+        Doubles best = none;
+        for (size_t first = 0; first < size; first += kVectors * kLanes<double>) {
+            std::array<Doubles, kVectors> own;
+            std::array<Mask<double>, kVectors> below{};
+            const auto left = static_cast<double>(static_cast<int>(size - first));
+            unroll<kVectors>([&](size_t k) {
+                const size_t at = k * kLanes<double>;
+                own[k] = lane_numbers<double>() + static_cast<double>(at) < left
+                             ? load(x + first + at)
+                             : none;
+            });
+            for (size_t i = 0; i < size; ++i) {
+                unroll<kVectors>([&](size_t k) { below[k] -= x[i] < own[k]; });
+            }
+            unroll<kVectors>([&](size_t k) {
+                best = max(best, below[k] < static_cast<std::int64_t>(wanted) ? own[k] : none);
+            });
+        }
+        return highest(best);
+    }
+
+    Buffer<std::uint32_t> inner_;
+    Buffer<double> values_;
+};
 
 // The mean of non-negative values, leaving out those over four times the result. `value(i)` gives
 // a vector of them. The result is zero only if all of them are.
