@@ -70,9 +70,9 @@ double nanoseconds(const Options& options, size_t curves, size_t points) {
     return each * static_cast<double>(curves) + 40 * static_cast<double>(points);
 }
 
-// The point-lens columns of some curves.
+// The point-lens columns of some curves. `known` is null, or comes from classifying this batch.
 py::tuple measure_rows(const py::tuple& columns, const Array<std::int64_t>& rows,
-                       const Options& options, size_t threads) {
+                       const Options& options, size_t threads, const QuickFits* known) {
     require(options.model == LensModel::point_lens, "only fit takes the other models");
     const Batch batch = view_batch(columns);
     const std::span<const std::int64_t> chosen(rows.data(), length(rows));
@@ -84,8 +84,10 @@ py::tuple measure_rows(const py::tuple& columns, const Array<std::int64_t>& rows
     std::vector<Measurement> found(chosen.size());
     const double cost = nanoseconds(options, chosen.size(), points);
     run<Measurer>(chosen.size(), cost, threads, [&](size_t i, Measurer& measurer) {
-        if (measurer.load(batch, static_cast<size_t>(chosen[i])) == Status::ok) {
-            found[i] = measurer.run(options);
+        const auto curve = static_cast<size_t>(chosen[i]);
+        if (measurer.load(batch, curve) == Status::ok) {
+            found[i] = measurer.run(options, nullptr, nullptr,
+                                    known != nullptr ? known->find(curve) : nullptr);
         }
     });
     return to_columns(found, [&](const auto& m, auto visit) { m.columns(options.model, visit); });
@@ -179,6 +181,7 @@ void register_fitting(py::module_& module) {
         .value("finite_source", LensModel::finite_source)
         .value("parallax", LensModel::parallax);
     py::class_<Options>(module, "FitOptions", py::module_local()).def(py::init(&make_options));
+    py::class_<QuickFits>(module, "QuickFits", py::module_local()).doc() = "For measure_rows.";
     module.def("measure_rows", &measure_rows);
     module.def("fit", &fit, py::arg(), py::arg(), py::arg() = Options{}, py::arg() = py::none(),
                py::arg() = false);

@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/common.hpp"
+#include "measure/quick_fit.hpp"
 #include "pipeline/classify.hpp"
 
 namespace lcaccel::bindings {
@@ -78,7 +79,7 @@ Setting view_setting(const Weights& values, const Batch& batch) {
     return {std::span(values.data(), size)};
 }
 
-// An array for each member of Score, by name.
+// An array for each member of Score, by name, and the candidates' "quick_fits" if there are any.
 template <class Model>
 py::dict classify(const Batch& batch, const Model& model, size_t threads) {
     py::dict table;
@@ -95,6 +96,7 @@ py::dict classify(const Batch& batch, const Model& model, size_t threads) {
                                                                        column("other_class",
                                                                               std::uint8_t{});
     bool *const ongoing = column("ongoing", false), *const candidate = column("candidate", false);
+    auto fits = std::make_unique<measure::QuickFits>();
     run<Analysis>(batch, 8, threads, [&](size_t i, Analysis& analysis) {
         const Score score = model(analysis, batch, i);
         peak_time[i] = score.peak_time;
@@ -106,7 +108,13 @@ py::dict classify(const Batch& batch, const Model& model, size_t threads) {
         other_class[i] = score.other_class;
         ongoing[i] = score.ongoing;
         candidate[i] = score.candidate;
+        if (score.candidate) {
+            fits->add(i).take(analysis.photometry, analysis.lens, analysis.fit);
+        }
     });
+    if (!fits->empty()) {
+        table["quick_fits"] = std::move(fits);
+    }
     return table;
 }
 

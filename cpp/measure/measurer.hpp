@@ -2,8 +2,8 @@
 #pragma once
 
 #include "curve/loaded.hpp"
-#include "kernels/lens_fit.hpp"
 #include "measure/details.hpp"
+#include "measure/quick_fit.hpp"
 #include "measure/tonight.hpp"
 
 namespace lcaccel::measure {
@@ -12,9 +12,16 @@ namespace lcaccel::measure {
 class Measurer : public LoadedCurve {
   public:
     // After a `load` that gave Status::ok. Parallax needs the orbit, on the Photometry's time axis.
+    // `known` is this curve's quick fit, if one has been made.
     Measurement run(const Options& options, const ProjectedOrbit* orbit = nullptr,
-                    const DetailRequest* request = nullptr) {
-        find_point_lens(options);
+                    const DetailRequest* request = nullptr, const QuickFit* known = nullptr) {
+        timeline.prepare(photometry);
+        // The sizes differ only if another thread has changed the caller's arrays meanwhile.
+        if (known == nullptr || known->weight.size() != photometry.padded) {
+            quick_.take(photometry, fitter_, fitter_.run(photometry, timeline));
+            known = &quick_;
+        }
+        find_point_lens(options, *known);
         const Lens point = search_.lenses[0];
         switch (options.model) {
             case LensModel::finite_source:
@@ -40,11 +47,9 @@ class Measurer : public LoadedCurve {
         Posterior<Model> posterior;
     };
 
-    void find_point_lens(const Options& options) {
-        timeline.prepare(photometry);
-        const LensFit fit = quick_.run(photometry, timeline);
-        const Lens quick{quick_.best.at[LensShape::kT0], fit.t_E, fit.u0};
-        search_.attach(photometry, quick_.fitter.weight.data());
+    void find_point_lens(const Options& options, const QuickFit& fit) {
+        const Lens quick{fit.t0, fit.t_E, fit.u0};
+        search_.attach(photometry, fit.weight.data());
         search_.prior = options.prior;
         search_.correlated = options.correlated;
         for (size_t b = 0; b < photometry.bands.size(); ++b) {
@@ -164,7 +169,8 @@ class Measurer : public LoadedCurve {
         return result;
     }
 
-    LensFitter quick_;
+    LensFitter fitter_;
+    QuickFit quick_;
     Search search_;
     Stage<PointLens> point_lens_;
     Stage<FiniteSource> finite_source_;

@@ -23,6 +23,7 @@ struct FeatureGroups {
 
 struct Analysis : LoadedCurve {
     LensFitter lens;
+    LensFit fit{};
     ShapeFeatures shape;
     EventFeatures event;
     PaperFeatures paper;
@@ -38,7 +39,7 @@ struct Analysis : LoadedCurve {
 
     // After add_screen_features.
     void add_fitted_features(const FeatureLayout& layout, FeatureGroups wanted) {
-        const LensFit fit = lens.run(photometry, timeline);
+        fit = lens.run(photometry, timeline);
         if (wanted.shape) {
             shape.compute(photometry, lens, features);
         } else {

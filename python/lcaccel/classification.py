@@ -73,7 +73,7 @@ def classify(
     if isinstance(prior, str) and not isinstance(batch, LightCurves):
         column_overrides["keep"] = [*np.ravel(column_overrides.get("keep") or []).tolist(), prior]
     curves = as_curves(batch, **column_overrides)
-    prior = _as_prior(chosen.prior if prior is None else prior, curves)
+    prior = float(chosen.prior) if prior is None else _as_prior(prior, curves)
     if variable_share is not None:
         variable_share = as_share(variable_share, "variable_share")
         if chosen.background is None:
@@ -92,7 +92,7 @@ def classify(
         "spread": scores["spread"],
     }
     if chosen.screen is not None:
-        columns |= _measure(curves, scores["candidate"].nonzero()[0], workers)
+        columns |= _measure(curves, scores, workers)
         columns["other_class"] = lambda: np.array(["", *chosen.classes])[scores["other_class"]]
         columns |= {name: scores[name] for name in ("ongoing", "variable", "peak_time")}
     meta = {"version": __version__, "model": chosen.name, "model_digest": chosen.digest}
@@ -104,9 +104,10 @@ def classify(
     return Results(columns, meta | describe_population(chosen, variable_share))
 
 
-def _measure(curves: LightCurves, rows: NDArray[Any], threads: int) -> dict[str, Column]:
-    """Return the posterior's columns, which are NaN or false except in some rows."""
-    measured = measure_rows(curves, rows, threads) if rows.size else _nothing_measured()
+def _measure(curves: LightCurves, scores: dict[str, Any], threads: int) -> dict[str, Column]:
+    """Return the posterior's columns, which are NaN or false except for candidates."""
+    rows, known = scores["candidate"].nonzero()[0], scores.get("quick_fits")
+    measured = measure_rows(curves, rows, threads, known) if rows.size else _nothing_measured()
     size = len(curves)
     return {name: functools.partial(_spread, own, rows, size) for name, own in measured.items()}
 

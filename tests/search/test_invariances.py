@@ -157,3 +157,24 @@ def test_calls_from_several_python_threads():
         together = list(pool.map(everything, parts))
     for got, part in zip(together, parts, strict=True):
         np.testing.assert_array_equal(got, everything(part))
+
+
+@pytest.mark.parametrize("bands", [1, 2, 6, 17, 40])
+@pytest.mark.parametrize("order", ["by time", "by band", "shuffled"])
+def test_the_order_of_the_rows_at_every_length(order, bands):
+    """The lengths lie on both sides of each change in the way that rows are grouped and sorted."""
+    rng = np.random.default_rng(bands)
+    for size in [7, 16, 17, 33, 64, 65, 129, 256, 257, 1000, 4096, 4097]:
+        # Some times repeat, and others are too close for their leading bits to tell apart.
+        time = np.sort(rng.integers(size, size=size) + 1e-4 * rng.integers(3, size=size))
+        flux = rng.normal(size=size) + 20 * np.exp(-((8 * time / size - 4) ** 2))
+        flux[rng.random(size) < 0.03] = np.nan
+        band = rng.integers(bands, size=size)
+        key = {"by time": time, "by band": band, "shuffled": rng.random(size)}[order]
+        tidy = np.lexsort([flux, time, band])
+        found, expected = (
+            lcaccel.features(LightCurves(time[rows], flux=flux[rows], band=band[rows]))
+            for rows in (np.argsort(key, kind="stable"), tidy[np.isfinite(flux[tidy])])
+        )
+        for name in feature_names():
+            np.testing.assert_array_equal(found[name], expected[name], f"{name}, {size} points")

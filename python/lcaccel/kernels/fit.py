@@ -33,9 +33,14 @@ _BAND_COLUMNS += ("source_flux", "source_flux_err")
 _PEAK_COLUMNS = tuple(f"peak_{of}{end}" for of in ("mag", "flux") for end in ("", "_low", "_high"))
 
 
-def measure_rows(curves: LightCurves, rows: NDArray[Any], threads: int) -> dict[str, NDArray[Any]]:
-    """Return `fit`'s default lens and anomaly columns for some curves, one entry for each row."""
-    columns = _named(core.measure_rows(curves.columns, rows, _DEFAULT_OPTIONS, threads))
+def measure_rows(
+    curves: LightCurves, rows: NDArray[Any], threads: int, known: "core.QuickFits | None" = None
+) -> dict[str, NDArray[Any]]:
+    """Return `fit`'s default lens and anomaly columns for some curves, one entry for each row.
+
+    `known` holds the quick fits that scoring these curves made, and only saves making them again.
+    """
+    columns = _named(core.measure_rows(curves.columns, rows, _DEFAULT_OPTIONS, threads, known))
     del columns["n_samples"]
     columns["anomalous"] = columns["anomaly"] > core.ANOMALY_THRESHOLD
     return columns

@@ -143,8 +143,11 @@ class Model:
 
     def score(
         self, columns: Columns, prior: Any, variable_share: float | None, threads: int
-    ) -> dict[str, NDArray[Any]]:
-        """Return the columns of one native pass. `prior` is a number, or one for each curve."""
+    ) -> dict[str, Any]:
+        """Return the columns of one native pass, and the ``quick_fits`` of any candidates.
+
+        `prior` is a number, or one for each curve.
+        """
         shift = np.log(prior / (1 - prior)) - logit(self.prior)
         if self.screen is None:
             return core.classify_paper(columns, self._native[0], shift, threads)
