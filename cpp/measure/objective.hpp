@@ -105,6 +105,9 @@ struct Objective {
         const FluxSums own = sums.for_fluxes(band);
         const Fluxes fluxes = fluxes_with(source, own);
         const Overshoot past(fluxes, own, band.limits);
+        if (lane_bits(past.excess != 0) == 0) {
+            return;  // within the limits, the cost and its slopes are zero
+        }
         const Doubles per_sigma = 1 / sqrt(past.variance), z = past.excess * per_sigma;
         Point<Slopes> by{};
         unroll<Slopes>([&](size_t i) {
