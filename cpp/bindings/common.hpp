@@ -48,6 +48,23 @@ std::pair<Array<std::uint8_t>, Record*> make_records(std::size_t count) {
     return {bytes, reinterpret_cast<Record*>(bytes.mutable_data())};
 }
 
+// A float64 array for each column that list(record, visit) names, as the rows of one matrix.
+template <class Record, class List>
+py::tuple to_columns(const std::vector<Record>& records, List&& list) {
+    py::list names;
+    list(Record{}, [&](const char* name, const char* suffix, double /*value*/) {
+        names.append(std::string(name) + suffix);
+    });
+    auto matrix = make_array<double>(names.size(), records.size());
+    for (size_t i = 0; i < records.size(); ++i) {
+        size_t cell = i;
+        list(records[i], [&](const char* /*name*/, const char* /*suffix*/, double value) {
+            matrix.mutable_data()[std::exchange(cell, cell + records.size())] = value;
+        });
+    }
+    return py::make_tuple(names, matrix);
+}
+
 // The data and length of a packed, aligned array of T, or null if `object` is anything else.
 template <class T>
 std::pair<const T*, std::size_t> view(py::handle object) {

@@ -39,23 +39,6 @@ Array<OnSky> solar_offsets(const py::tuple& ephemeris, const Array<double>& time
     return offsets;
 }
 
-// A float64 array for each column that list(record, visit) names, as the rows of one matrix.
-template <class Record, class List>
-py::tuple to_columns(const std::vector<Record>& records, List&& list) {
-    py::list names;
-    list(Record{}, [&](const char* name, const char* suffix, double /*value*/) {
-        names.append(std::string(name) + suffix);
-    });
-    auto matrix = make_array<double>(names.size(), records.size());
-    for (size_t i = 0; i < records.size(); ++i) {
-        size_t cell = i;
-        list(records[i], [&](const char* /*name*/, const char* /*suffix*/, double value) {
-            matrix.mutable_data()[std::exchange(cell, cell + records.size())] = value;
-        });
-    }
-    return py::make_tuple(names, matrix);
-}
-
 Options make_options(LensModel model, double t_E, double t_E_dex, bool geometric,
                      bool source_below_baseline, std::optional<std::pair<double, double>> share,
                      bool correlated) {

@@ -1,7 +1,8 @@
-// Clipping, correlations and the periodogram.
+// Clipping, correlations, the periodogram and the period search.
 #include "pipeline/signal.hpp"
 
 #include "bindings/common.hpp"
+#include "pipeline/periods.hpp"
 
 namespace lcaccel::bindings {
 namespace {
@@ -52,6 +53,18 @@ py::tuple extents(const py::tuple& columns, size_t threads) {
         span[i] = time_span(points);
     });
     return py::make_tuple(counts, spans);
+}
+
+// Each curve's even_cadence.
+Array<double> cadences(const py::tuple& columns, size_t threads) {
+    const Batch batch = view_batch(columns);
+    auto cadences = make_array<double>(batch.size);
+    double* const cadence = cadences.mutable_data();
+    run<std::pair<Points, std::vector<double>>>(batch, 10, threads, [&](size_t i, auto& scratch) {
+        scratch.first.load(batch, i);
+        cadence[i] = even_cadence(scratch.first, scratch.second);
+    });
+    return cadences;
 }
 
 // Views a Grids tuple, which must outlive the result.
@@ -106,22 +119,26 @@ Array<float> periodogram(const py::tuple& columns, const py::tuple& frequencies,
     return powers;
 }
 
-py::tuple best_peaks(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean,
-                     int normalization, size_t count, size_t threads) {
+// The columns of each curve's `count` peaks, of the curves, and of their bands.
+py::tuple best_periods(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean,
+                       int normalization, size_t count, bool rank, size_t threads) {
     require(count >= 1 && count <= 100, "peaks must be from 1 to 100");
     const Batch batch = view_batch(columns);
     const Grids grids = view_grids(frequencies, batch.size);
-    const PeriodogramOptions options = options_of(fit_mean, normalization);
-    auto places = make_array<double>(batch.size, count);
-    auto heights = make_array<float>(batch.size, count);
-    double* const place = places.mutable_data();
-    float* const height = heights.mutable_data();
-    run<Spectrum>(batch.size, nanoseconds_for(batch, grids), threads,
-                  [&](size_t i, Spectrum& spectrum) {
-                      spectrum.write_peaks(batch, i, grids.of(i), options,
-                                           {place + i * count, count}, height + i * count);
-                  });
-    return py::make_tuple(places, heights);
+    const PeriodOptions options{options_of(fit_mean, normalization), rank};
+    std::vector<PeriodRow> peaks(batch.size * count);
+    std::vector<PeriodSummary> curves(batch.size);
+    run<PeriodFinder>(
+        batch.size, nanoseconds_for(batch, grids), threads, [&](size_t i, PeriodFinder& finder) {
+            curves[i] = finder.find(batch, i, grids.of(i), options, {&peaks[i * count], count});
+        });
+    std::vector<BandAmplitude> bands;
+    for (const PeriodSummary& curve : curves) {
+        bands.insert(bands.end(), curve.bands.begin(), curve.bands.end());
+    }
+    const auto list = [](const auto& record, auto visit) { record.columns(visit); };
+    return py::make_tuple(to_columns(peaks, list), to_columns(curves, list),
+                          to_columns(bands, list));
 }
 
 }  // namespace
@@ -137,10 +154,12 @@ void register_signal(py::module_& module) {
     module.def("clip_isolated", &clip_isolated);
     module.def("correlate", &correlate);
     module.def("extents", &extents);
+    module.def("cadences", &cadences);
     module.def("even_step",
                [](const Array<double>& f) { return even_step({f.data(), length(f)}); });
     module.def("periodogram", &periodogram);
-    module.def("best_peaks", &best_peaks);
+    module.def("best_periods", &best_periods);
+    py::register_local_exception<SingularSampling>(module, "SingularSampling");
 }
 
 }  // namespace lcaccel::bindings

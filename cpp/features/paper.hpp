@@ -75,8 +75,8 @@ class PaperFeatures {
         const size_t n = kept_.size;
         const double span = kept_.time[n - 1] - kept_.time[0];
         const double step = 1 / (2 * std::max(span, 1e-9));
-        periodogram_.prepare(kept_);
-        const float* power = periodogram_.power({step, step, n}, {.fit_mean = false});
+        const float* power =
+            periodogram_.power(Weighted(kept_), {step, step, n}, {.fit_mean = false});
         Floats total{}, moment{};
         for_vectors<float>(n, [&](size_t i, auto inside) {
             const Floats weight = inside(load(power + i));

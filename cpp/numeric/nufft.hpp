@@ -104,7 +104,7 @@ class PhasorSums {
         size_t size;
         std::array<const double*, 3> strength;
         std::array<double, 3> scale;  // of each set's strengths
-        size_t sets;                  // 2 or 3
+        size_t sets;                  // how many, from the first
     };
 
     // Evaluates S at first + k step, for k below count.
@@ -114,10 +114,10 @@ class PhasorSums {
         cells_ = Fft<T>::size_for(static_cast<size_t>(2 * Kernel::kOversampling * reach));
         const Plan& plan = plans_.of_size(cells_);
         const double centre = first + static_cast<double>(middle_) * step;
-        if (sources.sets == 3) {
-            spread<3>(sources, centre, step);
-        } else {
-            spread<2>(sources, centre, step);
+        switch (sources.sets) {
+            case 1: spread<1>(sources, centre, step); break;
+            case 2: spread<2>(sources, centre, step); break;
+            default: spread<3>(sources, centre, step);
         }
         for (size_t set = 0; set < sources.sets; ++set) {
             checkpoint(cells_);
@@ -149,9 +149,7 @@ class PhasorSums {
         const Kernel& kernel = Kernel::get();
         T* grid = work_.data();
         for (size_t set = 0; set < sources.sets; ++set) {
-            for (size_t k = 0; k < dense; k += kWidth) {
-                store_interleaved(grid + 2 * k, at(set, k));
-            }
+            for_rows(set, dense, [&](size_t k, Row z) { store_interleaved(grid + 2 * k, z); });
             T* sums = sums_[set].reserve(2 * count + 2 * kWidth);
             for (size_t k = 0; k < count; ++k) {
                 const double x = position(k);
@@ -177,6 +175,13 @@ class PhasorSums {
         }
         const size_t mode = k < middle_ ? k + cells_ - middle_ : k - middle_;
         return Row{load(sums + mode), load(sums + cells_ + mode)}.scaled(load(correction_ + mode));
+    }
+
+    // Calls visit(k, at(set, k)) for each row of the first `count` frequencies.
+    LCACCEL_INLINE void for_rows(size_t set, size_t count, auto visit) const {
+        for (size_t k = 0; k < count; k += kWidth) {
+            visit(k, at(set, k));
+        }
     }
 
   private:

@@ -86,6 +86,31 @@ inline double time_span(const Points& points) {
     return last - first;
 }
 
+// The interval on whose multiples nearly all of each band's gaps fall, or 0 if the sampling is
+// uneven. Frequencies above half its inverse repeat those below. It sorts the points.
+inline double even_cadence(Points& points, std::vector<double>& gaps) {
+    constexpr size_t kOneIn = 10;    // gaps that may be shorter than the cadence, or off its beat
+    constexpr double kSlack = 0.01;  // of the cadence: rounded times, and barycentric corrections
+    points.order_by_time();
+    gaps.clear();
+    for (const Band& band : points.bands) {
+        for (size_t i = band.begin + 1; i < band.begin + band.size; ++i) {
+            if (const double gap = points.time[i] - points.time[i - 1]; gap > 0) {
+                gaps.push_back(gap);
+            }
+        }
+    }
+    if (gaps.size() < kOneIn) {
+        return 0;
+    }
+    const auto short_gap = gaps.begin() + std::ssize(gaps) / std::ptrdiff_t{kOneIn};
+    std::ranges::nth_element(gaps, short_gap);
+    const auto strays = std::ranges::count_if(gaps, [cadence = *short_gap](double gap) {
+        return std::abs(gap / cadence - std::nearbyint(gap / cadence)) > kSlack;
+    });
+    return static_cast<size_t>(strays) * kOneIn <= gaps.size() ? *short_gap : 0;
+}
+
 // The step of frequencies that rise evenly from zero or above, to within rounding; else 0.
 inline double even_step(std::span<const double> f) {
     if (f.size() < 2 || f.front() < 0 || !std::isfinite(f.back())) {
@@ -112,54 +137,36 @@ struct Grids {
     }
 };
 
-// A curve without points gets NaN.
+// Loads a curve for a period search. Returns false if it has no points.
+inline bool load_for_spectrum(Points& points, const Batch& batch, size_t curve) {
+    // Past this the mesh outgrows the cache, and points in order of time walk it only once.
+    constexpr size_t kWorthSorting = 30'000;
+    points.load(batch, curve);
+    if (points.size > kWorthSorting) {
+        points.order_by_time();
+    }
+    return points.size > 0;
+}
+
 class Spectrum {
   public:
+    // A curve without points gets NaN.
     void write_powers(const Batch& batch, size_t curve, const Grids& grids,
                       const PeriodogramOptions& options, float* all) {
         const Frequencies frequencies = grids.of(curve);
         float* const own = all + grids.start(curve);
-        if (const float* power = compute(batch, curve, frequencies, options)) {
-            std::copy_n(power, frequencies.count, own);
+        if (load_for_spectrum(points_, batch, curve)) {
+            std::copy_n(periodogram_.power(Weighted(points_), frequencies, options),
+                        frequencies.count, own);
         } else {
             std::fill_n(own, frequencies.count, kNan<float>);
         }
         prefetch_start(own + frequencies.count, frequencies.count * sizeof(float));
     }
 
-    // The frequencies and powers of the highest peaks.
-    void write_peaks(const Batch& batch, size_t curve, const Frequencies& frequencies,
-                     const PeriodogramOptions& options, std::span<double> places, float* heights) {
-        const float* power = compute(batch, curve, frequencies, options);
-        peaks_.resize(places.size());
-        highest_peaks(power, power != nullptr ? frequencies.count : 0, peaks_);
-        for (size_t k = 0; k < places.size(); ++k) {
-            const bool found = power != nullptr && peaks_[k] >= 0;
-            places[k] = found ? frequencies[static_cast<size_t>(peaks_[k])] : kNan<double>;
-            heights[k] = found ? power[peaks_[k]] : kNan<float>;
-        }
-    }
-
   private:
-    // Past this the mesh outgrows the cache, and points in order of time walk it only once.
-    static constexpr size_t kWorthSorting = 30'000;
-
-    const float* compute(const Batch& batch, size_t curve, const Frequencies& frequencies,
-                         const PeriodogramOptions& options) {
-        points_.load(batch, curve);
-        if (points_.size == 0) {
-            return nullptr;
-        }
-        if (points_.size > kWorthSorting) {
-            points_.order_by_time();
-        }
-        periodogram_.prepare(points_);
-        return periodogram_.power(frequencies, options);
-    }
-
     Points points_;
     Periodogram periodogram_;
-    std::vector<std::int64_t> peaks_;
 };
 
 }  // namespace lcaccel

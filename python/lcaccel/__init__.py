@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lcaccel.curves import LightCurves as LightCurves
     from lcaccel.errors import InputError as InputError
     from lcaccel.export import export_event as export_event
+    from lcaccel.folding import plot_folded as plot_folded
     from lcaccel.io.files.reading import describe as describe
     from lcaccel.io.files.reading import read as read
     from lcaccel.io.tables.convert import as_curves as as_curves
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     from lcaccel.kernels.features import features as features
     from lcaccel.kernels.fit import fit as fit
     from lcaccel.kernels.lens import magnification as magnification
-    from lcaccel.kernels.periodogram import best_periods as best_periods
     from lcaccel.kernels.periodogram import periodogram as periodogram
+    from lcaccel.kernels.periods import best_periods as best_periods
     from lcaccel.kernels.priors import LensPrior as LensPrior
     from lcaccel.plotting import plot as plot
     from lcaccel.rates import optical_depth as optical_depth
@@ -45,6 +46,7 @@ _MODULES = {
     "curves": ("LightCurves",),
     "errors": ("InputError",),
     "export": ("export_event",),
+    "folding": ("plot_folded",),
     "io.files.reading": ("describe", "read"),
     "io.tables.convert": ("as_curves",),
     "kernels.clip": ("clip_isolated", "sigma_clip"),
@@ -53,7 +55,8 @@ _MODULES = {
     "kernels.features": ("features",),
     "kernels.fit": ("fit",),
     "kernels.lens": ("magnification",),
-    "kernels.periodogram": ("best_periods", "periodogram"),
+    "kernels.periodogram": ("periodogram",),
+    "kernels.periods": ("best_periods",),
     "kernels.priors": ("LensPrior",),
     "plotting": ("plot",),
     "rates": ("optical_depth",),

@@ -1,17 +1,13 @@
 import enum
-from typing import TypeAlias
 
 import numpy as np
-from lcaccel._core.common import Doubles, Integers
+from lcaccel._core.common import Doubles, Integers, NamedColumns
 from lcaccel.curves import Columns
 from lcaccel.kernels.orbit import Ephemeris
 from numpy.typing import ArrayLike, NDArray
 
 ZERO_POINT: float
 ANOMALY_THRESHOLD: float
-
-# Names, and a row of the matrix for each.
-NamedColumns: TypeAlias = tuple[list[str], Doubles]
 
 class LensModel(enum.Enum):
     point_lens = 0

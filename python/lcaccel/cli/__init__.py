@@ -13,6 +13,7 @@ COMMANDS = {
     "classify": "find microlensing events in light-curve files",
     "fit": "measure events in light-curve files",
     "flag": "flag candidates that peak on a night shared by many stars",
+    "periods": "find the periods of the stars in light-curve files",
     "trails": "find sub-second bursts in star-trail images",
     "report": "write an HTML page of candidates or bursts to vet",
     "demo": "run both searches on simulated data",

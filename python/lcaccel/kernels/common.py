@@ -43,6 +43,11 @@ class PerCurve:
         return f"<an array for each of {self._count} curves>"
 
 
+def named(columns: tuple[list[str], NDArray[np.float64]]) -> dict[str, NDArray[Any]]:
+    """Return the core's names and matrix as columns."""
+    return dict(zip(*columns, strict=True))
+
+
 def within_limit(batch: Any, column_overrides: dict[str, Any]) -> LightCurves:
     """Return the curves, for a kernel that has no status to give an overlong one."""
     curves = as_curves(batch, **column_overrides)

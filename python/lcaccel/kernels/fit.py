@@ -12,7 +12,8 @@ from lcaccel._version import __version__
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.io.tables.convert import as_curves
-from lcaccel.kernels.common import bookkeeping
+from lcaccel.kernels.bands import band_columns, band_table, leading_band
+from lcaccel.kernels.common import bookkeeping, named
 from lcaccel.kernels.fitted import PARAMETERS, Array, Draws, Fits, as_magnitude
 from lcaccel.kernels.lens import magnification as magnification
 from lcaccel.kernels.orbit import Ephemeris, as_direction, ephemeris, origin_of
@@ -40,7 +41,7 @@ def measure_rows(
 
     `known` holds the quick fits that scoring these curves made, and only saves making them again.
     """
-    columns = _named(core.measure_rows(curves.columns, rows, _DEFAULT_OPTIONS, threads, known))
+    columns = named(core.measure_rows(curves.columns, rows, _DEFAULT_OPTIONS, threads, known))
     del columns["n_samples"]
     columns["anomalous"] = columns["anomaly"] > core.ANOMALY_THRESHOLD
     return columns
@@ -104,8 +105,8 @@ def fit(
     sky = _sky(batch, time_origin, workers) if model == "parallax" else None
     of_curves, of_bands, outliers, drawn = core.fit(batch.columns, workers, options, sky, draws)
 
-    bands = _band_table(_named(of_bands), batch, zero_point)
-    found = _named(of_curves)
+    bands = _band_table(named(of_bands), batch, zero_point)
+    found = named(of_curves)
     status, n_points = (found.pop(name).astype(np.int64) for name in ("status", "n_points"))
     table = {"id": batch.ids.copy(), **_curve_columns(found), **_leading(bands, len(batch))}
     if sky is not None:
@@ -124,15 +125,8 @@ def fit_table(curves: LightCurves, /, *, bands: Sequence[str] = (), **options: A
     """Return `fit`'s table, with the source and the blend of each of some bands in more columns."""
     fits = fit(curves, **options)
     columns = {name: fits[name] for name in fits.table.columns}
-    for band in bands:
-        own = fits.bands[fits.bands["band"].astype(str) == band]
-        spread = _spread_over(own, len(fits), _BAND_COLUMNS)
-        columns |= {f"{name}_{band}": values for name, values in spread.items()}
+    columns |= band_columns(fits.bands, len(fits), bands, _BAND_COLUMNS)
     return Results(columns, fits.table.meta)
-
-
-def _named(columns: tuple[list[str], Array]) -> dict[str, NDArray[Any]]:
-    return dict(zip(*columns, strict=True))
 
 
 def _zero_point(batch: LightCurves, given: float | None) -> float:
@@ -190,8 +184,6 @@ def _curve_columns(found: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
 
 
 def _band_table(found: dict[str, NDArray[Any]], batch: LightCurves, zero_point: float) -> Results:
-    names = np.array([""]) if batch.band_names is None else batch.band_names
-    counts = {name: found[name].astype(np.int64) for name in ("curve", "band", "n_points")}
     source_mag = as_magnitude(found["source_flux"], zero_point)
     source = np.where(np.isnan(source_mag), np.nan, found["source_flux"])
     magnitudes = {
@@ -201,21 +193,9 @@ def _band_table(found: dict[str, NDArray[Any]], batch: LightCurves, zero_point: 
         "peak_mag_low": as_magnitude(found["peak_flux_high"], zero_point),
         "peak_mag_high": as_magnitude(found["peak_flux_low"], zero_point),
     }
-    return Results(found | counts | {"band": names[counts["band"]]} | magnitudes)
+    return band_table(found | magnitudes, batch)
 
 
 def _leading(bands: Results, curves: int) -> dict[str, NDArray[Any]]:
     """Return, for each curve, the summary of the band that shows the event best."""
-    order = np.lexsort([bands["significance"], bands["curve"]])
-    best = order[np.diff(bands["curve"][order], append=curves) > 0]
-    names = bands["band"].astype(str)
-    columns = {"band": np.zeros(curves, names.dtype)}
-    columns["band"][bands["curve"][best]] = names[best]
-    return columns | _spread_over(bands[best], curves, _BAND_COLUMNS + _PEAK_COLUMNS)
-
-
-def _spread_over(bands: Results, curves: int, names: tuple[str, ...]) -> dict[str, NDArray[Any]]:
-    """Return some columns of at most one band a curve, with an entry for every curve."""
-    columns = np.full((len(names), curves), np.nan)
-    columns[:, bands["curve"]] = [bands[name] for name in names]
-    return dict(zip(names, columns, strict=True))
+    return leading_band(bands, curves, "significance", _BAND_COLUMNS + _PEAK_COLUMNS)

@@ -11,6 +11,10 @@ from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.native import core
 
+# The period search reaches delta Scuti stars' periods of an hour. A span of more than a century is
+# not in days, and gets as many cycles as a century would.
+_SHORT_PERIODS, _CENTURY = 25.0, 36_525.0
+
 
 class Grids(NamedTuple):
     """Curve i has ``offsets[i + 1] - offsets[i]`` frequencies.
@@ -29,6 +33,13 @@ class Grids(NamedTuple):
         count = self.offsets[i + 1] - self.offsets[i]
         frequency: NDArray[np.float64] = self.first[i] + self.step[i] * np.arange(count)
         return frequency
+
+    def highest(self) -> NDArray[np.float64]:
+        """Return each curve's highest frequency."""
+        counts = np.diff(self.offsets)
+        if self.listed is not None:
+            return np.full(counts.size, self.listed.max(initial=0))
+        return self.first + self.step * np.maximum(counts - 1, 0)
 
 
 def per_day(frequency: Any, name: str) -> NDArray[np.float64]:
@@ -67,17 +78,27 @@ class AutoGrid(NamedTuple):
     """The arguments of astropy's ``LombScargle.autofrequency``."""
 
     samples_per_peak: float = 5
-    nyquist_factor: float = 5
+    nyquist_factor: float | None = None
     minimum_frequency: Any = None
     maximum_frequency: Any = None
 
-    def for_curves(self, curves: LightCurves, threads: int) -> Grids:
-        """Return each curve's grid. A curve that spans no time has no frequencies."""
+    def for_curves(self, curves: LightCurves, threads: int, *, search: bool = False) -> Grids:
+        """Return each curve's grid. A curve that spans no time has no frequencies.
+
+        For a `search` with no upper end given, the grid goes on to short periods, but not past the
+        Nyquist frequency of even sampling.
+        """
         points, span = core.extents(curves.columns, threads)
         usable = span > 1e-100
-        rate = 1 / np.where(usable, span, 1)
-        step = rate / positive(self.samples_per_peak, "samples_per_peak")
-        first, last = step / 2, positive(self.nyquist_factor, "nyquist_factor") * points * rate / 2
+        span = np.where(usable, span, 1)
+        # The count is rounded from a tie, so these operations are in astropy's order.
+        step = 1 / span / positive(self.samples_per_peak, "samples_per_peak")
+        factor = 5 if self.nyquist_factor is None else self.nyquist_factor
+        first, last = step / 2, positive(factor, "nyquist_factor") * (0.5 * points / span)
+        if search and self.nyquist_factor is None and self.maximum_frequency is None:
+            last = np.maximum(last, _SHORT_PERIODS * np.minimum(_CENTURY / span, 1))
+            with np.errstate(divide="ignore", over="ignore"):
+                last = np.minimum(last, 0.5 / core.cadences(curves.columns, threads))
         if self.minimum_frequency is not None:
             first = np.full_like(step, _limit(self.minimum_frequency, "minimum_frequency"))
         if self.maximum_frequency is not None:

@@ -1,19 +1,20 @@
 """The fast Lomb periodogram."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lcaccel.checks import counting, one_of
+from lcaccel.checks import one_of
 from lcaccel.curves import LightCurves
 from lcaccel.errors import InputError
 from lcaccel.kernels.common import PerCurve, within_limit
 from lcaccel.kernels.grids import AutoGrid, Grids, per_day, shared_grid
 from lcaccel.native import core
-from lcaccel.results import Results
 from lcaccel.threads import thread_count
 
 _MOST_POWERS = 2**33
@@ -65,15 +66,16 @@ def periodogram(
     >>> round(float(result.frequency[0][result.power[0].argmax()]), 2)
     1.3
     """
-    workers, kind = thread_count(threads), _normalization(normalization)
-    batch, given, grids, places = _prepare(curves, frequency, options, workers)
+    workers, kind = thread_count(threads), normalization_code(normalization)
+    batch, given, grids, places = with_grids(curves, frequency, options, workers)
     offsets = grids.offsets
     if offsets[-1] > _MOST_POWERS:
         raise InputError(
             f"these spectra hold {offsets[-1]:,} powers; the limit is {_MOST_POWERS:,}. "
             "Pass fewer curves at a time, or use best_periods"
         )
-    powers = core.periodogram(batch.columns, grids, bool(fit_mean), kind, workers)
+    with refusing_singular():
+        powers = core.periodogram(batch.columns, grids, bool(fit_mean), kind, workers)
 
     count = len(batch)
     frequencies = PerCurve(count, grids.of if given is None else functools.partial(_same, given))
@@ -93,58 +95,33 @@ def _power(
     return own if places is None else own[places]
 
 
-def best_periods(
-    curves: Any,
-    frequency: ArrayLike | None = None,
-    fit_mean: bool = True,
-    normalization: str = "standard",
-    threads: int | None = None,
-    *,
-    peaks: int = 1,
-    **options: Any,
-) -> Results:
-    """Find the highest peaks of each curve's `periodogram`, without storing the spectra.
-
-    Parameters
-    ----------
-    curves, frequency, fit_mean, normalization, threads, **options
-        As for `periodogram`.
-    peaks : int
-        How many local maxima to give, up to 100.
-
-    Returns
-    -------
-    Results
-        ``id``, ``period`` (days), ``frequency`` and ``power``; NaN where there is no peak. With
-        more than one peak the columns have shape (curves, peaks), highest first.
-
-    Examples
-    --------
-    >>> t = np.random.default_rng(0).uniform(0, 50, 80)
-    >>> best_periods(LightCurves(t, mag=np.sin(np.pi * t)))["period"].round(2).tolist()
-    [2.0]
-    """
-    workers, kind = thread_count(threads), _normalization(normalization)
-    peaks = counting(peaks, "peaks", 100)
-    batch, _, grids, _ = _prepare(curves, frequency, options, workers)
-    best, power = core.best_peaks(batch.columns, grids, bool(fit_mean), kind, peaks, workers)
-    if peaks == 1:
-        best, power = best[:, 0], power[:, 0]
-    with np.errstate(divide="ignore"):
-        return Results({"id": batch.ids, "period": 1 / best, "frequency": best, "power": power})
-
-
-def _normalization(name: str) -> int:
+def normalization_code(name: str) -> int:
+    """Return the core's number for a normalization."""
     return core.NORMALIZATIONS[one_of(name, "normalization", core.NORMALIZATIONS)]
 
 
-def _prepare(
-    curves: Any, frequency: ArrayLike | None, options: dict[str, Any], threads: int
+@contextlib.contextmanager
+def refusing_singular() -> Iterator[None]:
+    """Turn the core's refusal of a curve that it cannot sum exactly into an `InputError`."""
+    try:
+        yield
+    except core.SingularSampling as error:
+        raise InputError(str(error)) from None
+
+
+def with_grids(
+    curves: Any,
+    frequency: ArrayLike | None,
+    options: dict[str, Any],
+    threads: int,
+    *,
+    search: bool = False,
 ) -> tuple[LightCurves, NDArray[np.float64] | None, Grids, NDArray[Any] | None]:
+    """Return the curves, the frequencies given, the grids, and where sorting put each frequency."""
     automatic = {name: options.pop(name) for name in AutoGrid._fields if name in options}
     batch = within_limit(curves, options)
     if frequency is None:
-        return batch, None, AutoGrid(**automatic).for_curves(batch, threads), None
+        return batch, None, AutoGrid(**automatic).for_curves(batch, threads, search=search), None
     if automatic:
         raise InputError(f"{next(iter(automatic))} shapes the default grid, so not with frequency")
     given = np.atleast_1d(per_day(frequency, "frequency"))
