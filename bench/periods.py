@@ -12,16 +12,9 @@ import lcaccel
 import numpy as np
 from lcaccel import Results
 
+from tests.samples import catalogued_periods
+
 TOLERANCE = 0.01
-
-
-def search(folder):
-    """Return the catalogue's rows that have a period, and the search's rows for them."""
-    objects = Results.read(folder / "objects.parquet")
-    curves = lcaccel.read(folder / "mag.parquet")
-    objects = objects[(objects["period"] > 0) & np.isin(objects["object_id"], curves.ids)]
-    rows = {name: row for row, name in enumerate(curves.ids.tolist())}
-    return objects, lcaccel.best_periods(curves[[rows[name] for name in objects["object_id"]]])
 
 
 def subsets(objects):
@@ -59,4 +52,5 @@ def report(objects, found):
 
 
 if __name__ == "__main__":
-    report(*search(Path(sys.argv[1]) / "labelled"))
+    catalogue, curves = catalogued_periods(Path(sys.argv[1]) / "labelled")
+    report(catalogue, lcaccel.best_periods(curves))

@@ -1,7 +1,7 @@
 """Curves that many tests use."""
 
 import numpy as np
-from lcaccel import LightCurves
+from lcaccel import LightCurves, Results, read
 
 EPOCH = 2459000.0
 PERIOD = 0.37
@@ -47,3 +47,11 @@ def noisy(size, seed=0, span=400):
     rng = np.random.default_rng([seed, size])
     error = rng.uniform(0.5, 2, size)
     return np.sort(rng.uniform(0, span, size)), 100 + error * rng.normal(size=size), error
+
+
+def catalogued_periods(folder):
+    """Return the rows of a labelled set that have a period, and their curves."""
+    objects, curves = Results.read(folder / "objects.parquet"), read(folder / "mag.parquet")
+    objects = objects[(objects["period"] > 0) & np.isin(objects["object_id"], curves.ids)]
+    rows = {name: row for row, name in enumerate(curves.ids.tolist())}
+    return objects, curves[[rows[name] for name in objects["object_id"]]]

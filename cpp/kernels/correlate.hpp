@@ -17,18 +17,17 @@ class Correlator {
         size_ = size;
         plan_ = &plans_.of_size(Fft<float>::size_for(size));
         const size_t rows = plan_->fft.rows();
-        Row* data = data_.reserve(rows);
+        float* const data = data_.reserve(2 * rows * kWidth);
         Floats squares{};
         for_vectors<float>(size, [&](size_t i, auto inside) {
             const Floats v = inside(load(x + i));
-            data[i / kWidth] = plan_->weight[i / kWidth].scaled(v);
+            store_interleaved(data + 2 * i, plan_->weight[i / kWidth].scaled(v));
             squares += v * v;
         });
-        std::fill(data + whole_vectors<float>(size) / kWidth, data + rows, Row{});
+        std::fill(data + 2 * whole_vectors<float>(size), data + 2 * rows * kWidth, 0.F);
         const float total = sum(squares);
         scale_ = total > 0 ? 1 / (total * static_cast<float>(rows * kWidth)) : 0;
-        plan_->fft.run(data, spare_.reserve(rows), re_.reserve(rows * kWidth),
-                       im_.reserve(rows * kWidth));
+        plan_->fft.run(data, spectrum_.reserve(rows));
     }
 
     // Takes one or more sorted points: all the bands in order of time, each less its own mean.
@@ -98,14 +97,15 @@ class Correlator {
         const size_t rows = plan_->fft.rows(), length = rows * kWidth;
         checkpoint(length);
         for (size_t row = 0; row < rows; ++row) {
-            data_[row] = conjugate_product(Row{load(&re_[row * kWidth]), load(&im_[row * kWidth])});
+            store_interleaved(&data_[2 * row * kWidth], conjugate_product(spectrum_[row]));
         }
         float* low = result_.reserve(2 * length);
         float* high = low + length;
-        plan_->fft.run(data_.data(), spare_.data(), low, high);
+        Row* const lags = lags_.reserve(rows);
+        plan_->fft.run(data_.data(), lags);
         const float scale = scale_;
         for (size_t i = 0; i < std::min(count, length); i += kWidth) {
-            const Row z = Row{load(low + i), load(high + i)} * plan_->weight[i / kWidth];
+            const Row z = lags[i / kWidth] * plan_->weight[i / kWidth];
             store(low + i, z.re * scale);
             store(high + i, z.im * -scale);
         }
@@ -115,8 +115,8 @@ class Correlator {
     PlanCache<Plan> plans_;
     const Plan* plan_ = nullptr;
     Sorter sorter_;
-    Buffer<Row> data_, spare_;
-    Buffer<float> re_, im_, result_;
+    Buffer<Row> spectrum_, lags_;
+    Buffer<float> data_, result_;
     Buffer<double> centred_;
     size_t size_ = 0;
     float scale_ = 0;

@@ -2,9 +2,10 @@
 //
 // With the sums of periodogram.hpp and the window W(f) = sum w z,
 //     power <= 2 |H(f)|^2 / (1 - 2 |W(f)|^2 - |W(2 f)|).
-// Times that span T make H and W smooth over 1 / T, so two samples in each 1 / T bound them over a
-// block of frequencies. Blocks are then solved exactly, highest bound first, until none that is
-// left could hold one of the peaks. Where that would not pay, the whole grid is solved.
+// Times that span T make H and W smooth over 1 / T, so two samples in each 1 / T bound them over
+// each cell of frequencies. Blocks of cells are then solved exactly, highest bound first, until
+// none that is left could hold one of the peaks. Where that would not pay, the whole grid is
+// solved.
 #pragma once
 
 #include <span>
@@ -18,11 +19,11 @@ struct Peak {
     float power;
 };
 
-// The greatest |sum strength z| in each block of frequencies.
+// Bounds on |sum strength z|^2 over cells of frequency, 1 / (2 T) wide.
 class Envelope {
   public:
-    static constexpr size_t kSamples = 16;  // in a block
-    static double block_width(const Weighted& points) { return kSamples / (2 * points.span()); }
+    static constexpr size_t kCells = 16;  // in a block, which is whole vectors
+    static double cell_width(const Weighted& points) { return 1 / (2 * points.span()); }
 
     void prepare(const Weighted& points) {
         const size_t padded = whole_vectors<float>(points.size);
@@ -30,55 +31,63 @@ class Envelope {
         for (size_t i = 0; i < padded; i += kLanes<double>) {
             store(&time_[i], load(points.time + i) - (points.first + points.last) / 2);
         }
-        size_ = points.size;
-        width_ = block_width(points);
+        points_ = points;
     }
 
-    // Writes `count` blocks from number `first`, which starts at `first` times the width.
-    void bound(const double* strength, double scale, size_t first, size_t count, float* to) {
-        const size_t most = Periodogram::most_modes(size_) / kSamples - 2;
+    // These write the cells of `count` blocks, from block `first`.
+    void of_data(size_t first, size_t count, float* cells) {
+        bound(points_.weighted, points_.weighted_scale, MeshKernel<float>::kOversampling, first,
+              count, cells);
+    }
+    void of_window(size_t first, size_t count, float* cells) {
+        bound(points_.weight, points_.weight_scale, kWindowOversampling, first, count, cells);
+    }
+
+    // The window is at most 1, so a tighter mesh, with this error, serves for it.
+    static constexpr float kWindowError = 0.015F;
+
+  private:
+    static constexpr double kWindowOversampling = 1.2;
+
+    void bound(const double* strength, double scale, double oversampling, size_t first,
+               size_t count, float* cells) {
+        const size_t most = Periodogram::most_modes(points_.size, oversampling) / kCells - 2;
         const size_t chunks = (count + most - 1) / most, each = (count + chunks - 1) / chunks;
+        const double width = cell_width(points_);
+        const PhasorSums<float>::Sources sources{time_.data(), points_.span() / 2, points_.size,
+                                                 {strength},   {scale * kMargin},  1};
         for (size_t done = 0; done < count; done += each) {
-            const size_t blocks = std::min(each, count - done), samples = (blocks + 2) * kSamples;
-            const double start = (static_cast<double>(first + done) - 1) * width_;
-            // A lone set is summed at twice the frequencies asked for.
-            sums_.on_grid({time_.data(), size_, {strength}, {scale}, 1}, start / 2,
-                          width_ / kSamples / 2, samples);
+            const size_t own = std::min(each, count - done), samples = (own + 2) * kCells;
+            // A cell is sampled a quarter of the way in, and interpolated at three quarters.
+            const double start = ((static_cast<double>(first + done) - 1) * kCells + 0.25) * width;
+            // A lone set is summed at twice the frequency.
+            sums_.on_grid(sources, start / 2, width / 2, samples, oversampling);
             float *const re = re_.reserve(samples), *const im = im_.reserve(samples);
-            sums_.for_rows(kWindowAtTwice, samples, [&](size_t k, Complex<Floats> z) {
+            sums_.for_rows(kWindowAtTwice, samples, [=](size_t k, Complex<Floats> z) {
                 store(re + k, z.re);
                 store(im + k, z.im);
             });
-            for (size_t block = 0; block < blocks; ++block) {
-                const size_t k = (block + 1) * kSamples;
-                to[done + block] = kMargin * std::sqrt(highest_norm(re + k, im + k));
+            for (size_t k = kCells; k < samples - kCells; k += kLanes<float>) {
+                store(cells + done * kCells + (k - kCells),
+                      max(square(load(re + k)) + square(load(im + k)),
+                          square(midway(re + k)) + square(midway(im + k))));
             }
         }
     }
 
-  private:
     // These weights give the value midway between two samples to 2.3%. Between those midpoints and
     // the samples, a peak stands at most 1 / cos(pi / 8) higher (Bernstein's inequality).
-    static constexpr float kNear = 0.590F, kFar = -0.101F, kMargin = 1.11F;
+    static constexpr float kNear = 0.590F, kFar = -0.101F;
+    static constexpr double kMargin = 1.11;
 
-    static float highest_norm(const float* re, const float* im) {
-        const auto midway = [](const float* x) {
-            return kNear * (load(x) + load(x + 1)) + kFar * (load(x - 1) + load(x + 2));
-        };
-        Floats most = splat(square(re[kSamples]) + square(im[kSamples]));
-        unroll<kSamples / kLanes<float>>([&](size_t v) {
-            const size_t k = v * kLanes<float>;
-            most = max(most, max(square(load(re + k)) + square(load(im + k)),
-                                 square(midway(re + k)) + square(midway(im + k))));
-        });
-        return highest(most);
+    LCACCEL_INLINE static Floats midway(const float* x) {
+        return kNear * (load(x) + load(x + 1)) + kFar * (load(x - 1) + load(x + 2));
     }
 
+    Weighted points_;
     PhasorSums<float> sums_;
     Buffer<double> time_;
     Buffer<float> re_, im_;
-    size_t size_ = 0;
-    double width_ = 0;
 };
 
 class PeakFinder {
@@ -100,77 +109,96 @@ class PeakFinder {
     // grid costs more than this many blocks for each peak, which is about what noise needs.
     static constexpr double kMostShare = 0.65;
     static constexpr size_t kBlocksAPeak = 6, kBlocksAtLeast = 30;
-    // Neighbours in two blocks come from two meshes, whose rounding must not hide a peak.
+    static constexpr double kLeastEffective =
+        45;  // in effect; with fewer, the window is never small
+    // Neighbours that are solved apart differ in rounding, which must not hide a peak.
     static constexpr float kTie = 1e-5F;
+    static constexpr size_t kCells = Envelope::kCells;
+
+    size_t usual_blocks() const { return kBlocksAtLeast + kBlocksAPeak * wanted_; }
 
     bool is_worth_bounding(const Weighted& points, const Frequencies& grid) const {
         if (!points.varies() || !std::isfinite(points.chi2) || !points.holds_phases(grid.last())) {
             return false;
         }
         const double range = grid.last() - grid[0];
-        const double blocks = (range + std::min(3 * range, 2 * grid.last() - grid[0])) /
-                              Envelope::block_width(points);
-        return blocks * Envelope::kSamples < kMostShare * 3 * static_cast<double>(grid.count) &&
-               (kBlocksAtLeast + kBlocksAPeak * wanted_) * Periodogram::mesh_cost(points.size, 0) <
-                   Periodogram::mesh_cost(points.size, grid.count) / 2;
+        const double samples =
+            (range + std::min(3 * range, 2 * grid.last() - grid[0])) / Envelope::cell_width(points);
+        return samples < kMostShare * 3 * static_cast<double>(grid.count) &&
+               usual_blocks() * Periodogram::cost(points.size, kCells) <
+                   Periodogram::cost(points.size, grid.count) &&
+               points.effective_size() > kLeastEffective;
     }
 
     // Returns false if the bounds turn out to spare too little.
     bool refine(const Weighted& points, const Frequencies& grid,
                 const PeriodogramOptions& options) {
-        const double width = Envelope::block_width(points);
-        const auto first = static_cast<size_t>(grid[0] / width);
-        const size_t blocks = static_cast<size_t>(grid.last() / width) + 1 - first;
-        float* const bound = bound_powers(points, options.fit_mean, first, blocks);
-        const auto edge = [&](size_t block) {
-            return block == 0        ? 0
-                   : block == blocks ? grid.count
-                                     : grid.below(static_cast<double>(first + block) * width);
+        const double width = Envelope::cell_width(points);
+        const size_t first = static_cast<size_t>(grid[0] / width) / kCells;
+        const size_t blocks = static_cast<size_t>(grid.last() / width) / kCells + 1 - first;
+        bound_powers(points, options.fit_mean, first, blocks);
+        const auto edge = [&](size_t cell) {
+            return cell == 0 ? 0
+                   : cell == blocks * kCells
+                       ? grid.count
+                       : grid.below(static_cast<double>(first * kCells + cell) * width);
         };
-        const size_t each =
-            Periodogram::mesh_cost(points.size, grid.count / blocks) + blocks / kLanes<float>;
-        const size_t affordable = Periodogram::mesh_cost(points.size, grid.count) / each;
-        for (size_t solved = 0; solved <= affordable; ++solved) {
-            const size_t block = highest_of(bound, blocks);
-            if (!(options.normalized(bound[block], points.chi2) > least())) {
+        const auto is_open = [&](float bound) {
+            return options.normalized(bound, points.chi2) > least();
+        };
+        const size_t affordable = Periodogram::cost(points.size, grid.count);
+        for (size_t solved = 1, spent = 0; spent < affordable; ++solved) {
+            const size_t block = highest_of(bound_.data(), blocks);
+            if (!is_open(std::exchange(bound_[block], 0))) {
                 return true;
             }
-            bound[block] = 0;
-            offer(points, grid, options, edge(block), edge(block + 1));
-            const auto is_open = [&](float x) {
-                return options.normalized(x, points.chi2) > least();
-            };
-            if (solved == kBlocksAtLeast + kBlocksAPeak * wanted_ &&
-                static_cast<size_t>(std::count_if(bound, bound + blocks, is_open)) > affordable) {
-                break;
+            size_t begin = block * kCells, end = begin + kCells;
+            const auto is_shut = [&](size_t cell) { return !is_open(cells_[cell]); };
+            for (; begin + 1 < end && is_shut(begin); ++begin) {
+            }
+            for (; begin + 1 < end && is_shut(end - 1); --end) {
+            }
+            offer(points, grid, options, edge(begin), edge(end));
+            spent +=
+                Periodogram::cost(points.size, edge(end) - edge(begin)) + blocks / kLanes<float>;
+            if (solved == usual_blocks()) {
+                const auto open = std::count_if(&bound_[0], &bound_[blocks], is_open);
+                spent = static_cast<size_t>(open) * (spent / solved) > 2 * affordable ? affordable
+                                                                                      : spent;
             }
         }
         return false;
     }
 
-    float* bound_powers(const Weighted& points, bool fit_mean, size_t first, size_t blocks) {
-        float* const bound = bound_.reserve(blocks);
+    // Leaves the most that the power can be in each cell, and in each block.
+    void bound_powers(const Weighted& points, bool fit_mean, size_t first, size_t blocks) {
+        float *const bound = bound_.reserve(blocks), *const cells = cells_.reserve(blocks * kCells);
         envelope_.prepare(points);
-        envelope_.bound(points.weighted, points.weighted_scale, first, blocks, bound);
+        envelope_.of_data(first, blocks, cells);
         // The window at f runs on into that at 2 f, unless the grid spans less than an octave.
         const size_t apart = std::min(first, blocks);
-        float* const window = window_.reserve(apart + 2 * blocks);
-        const float* const twice = window + apart;
+        float* const window = window_.reserve((apart + 2 * blocks) * kCells);
+        float* const twice = window + apart * kCells;
         if (apart == first) {
-            envelope_.bound(points.weight, points.weight_scale, first, first + 2 * blocks, window);
+            envelope_.of_window(first, first + 2 * blocks, window);
         } else {
-            envelope_.bound(points.weight, points.weight_scale, first, blocks, window);
-            envelope_.bound(points.weight, points.weight_scale, 2 * first, 2 * blocks,
-                            window + apart);
+            envelope_.of_window(first, blocks, window);
+            envelope_.of_window(2 * first, 2 * blocks, twice);
         }
-        for_vectors<float>(blocks, [&](size_t k, auto inside) {
-            const Floats a = load(twice + 2 * k), b = load(twice + 2 * k + kLanes<float>);
-            const Floats mean = fit_mean ? load(window + k) : Floats{};
-            const Floats room = 1 - 2 * square(mean) - max(even_lanes(a, b), odd_lanes(a, b));
-            const Floats most = 2 * square(load(bound + k));
-            store(bound + k, inside(most < room ? most / room : splat(1.F)));
-        });
-        return bound;
+        for (size_t block = 0; block < blocks; ++block) {
+            Floats most{};
+            for (size_t k = block * kCells; k < (block + 1) * kCells; k += kLanes<float>) {
+                const Floats a = load(twice + 2 * k), b = load(twice + 2 * k + kLanes<float>);
+                const Floats mean = fit_mean ? load(window + k) : Floats{};
+                const Floats room = (1 - Envelope::kWindowError) - 2 * mean -
+                                    sqrt(max(even_lanes(a, b), odd_lanes(a, b)));
+                const Floats power = min(2 * load(cells + k) / max(room, Floats{}), splat(1.F));
+                store(cells + k, power);
+                most = max(most, power);
+            }
+            bound[block] = highest(most);
+        }
+        std::fill(bound + blocks, bound + whole_vectors<float>(blocks), 0.F);
     }
 
     static size_t highest_of(const float* x, size_t count) {
@@ -196,18 +224,22 @@ class PeakFinder {
         if (begin >= end) {
             return;
         }
-        const size_t before = begin > 0 ? 1 : 0, after = end < grid.count ? 1 : 0;
         const size_t count = end - begin;
-        const float* const power =
-            periodogram_.power(points, grid.part(begin - before, before + count + after), options) +
-            before;
-        const float left = before > 0 ? *(power - 1) * (1 - kTie) : 0;
-        const float right = after > 0 ? power[count] * (1 - kTie) : 0;
+        const float* const power = periodogram_.power(points, grid.part(begin, count), options);
+        const auto outside = [&](size_t k) {
+            const double standard = Periodogram::exact(points, grid[k], options.fit_mean);
+            return options.normalized(standard, points.chi2) * (1 - kTie);
+        };
+        const auto is_peak = [&](size_t k) {
+            return (k == 0 || power[k] > power[k - 1]) &&
+                   (k + 1 == count || power[k] >= power[k + 1]) &&
+                   (k > 0 || begin == 0 || power[k] > outside(begin - 1)) &&
+                   (k + 1 < count || end == grid.count || power[k] >= outside(end));
+        };
         float floor = least();
         for_vectors<float>(count, [&](size_t first, auto inside) {
             for_lanes(lane_bits(inside(load(power + first)) > floor), first, [&](size_t k) {
-                if (power[k] > floor && power[k] > (k > 0 ? power[k - 1] : left) &&
-                    power[k] >= (k + 1 < count ? power[k + 1] : right)) {
+                if (power[k] > floor && is_peak(k)) {
                     peaks_.insert(
                         std::ranges::upper_bound(peaks_, power[k], std::greater{}, &Peak::power),
                         {grid[begin + k], power[k]});
@@ -220,7 +252,7 @@ class PeakFinder {
 
     Periodogram periodogram_;
     Envelope envelope_;
-    Buffer<float> bound_, window_;
+    Buffer<float> bound_, cells_, window_;
     std::vector<Peak> peaks_;
     size_t wanted_ = 0;
 };

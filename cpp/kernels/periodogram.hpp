@@ -102,22 +102,23 @@ class Periodogram {
     }
 
     // The cost of some frequencies, in terms of a direct sum.
-    static size_t mesh_cost(size_t points, size_t count) {
+    static size_t cost(size_t points, size_t count) {
         const size_t chunks = 1 + count / most_modes(points);
-        return kFloatMeshCost * (chunks * (points + kSetUp) + count);
+        return std::min(count * (points + kSetUp),
+                        kFloatMeshCost * (chunks * (points + kSetUp) + count));
     }
 
     // As many frequencies as fit a mesh in the cache, or as make it worth spreading the points.
-    static size_t most_modes(size_t points) {
+    static size_t most_modes(size_t points,
+                             double oversampling = MeshKernel<float>::kOversampling) {
         const size_t cells =
             std::clamp<size_t>(std::bit_ceil(kCellsEach * points), kLeastCells, kMostCells);
-        return static_cast<size_t>(static_cast<double>(cells) / MeshKernel<float>::kOversampling) -
-               kSpareModes;
+        return static_cast<size_t>(static_cast<double>(cells) / oversampling) - kSpareModes;
     }
 
   private:
     // The cost model's constants, in terms of a direct sum.
-    static constexpr size_t kSetUp = 40, kFloatMeshCost = 4, kDoubleMeshCost = 16;
+    static constexpr size_t kSetUp = 40, kFloatMeshCost = 6, kDoubleMeshCost = 16;
     // The terms that a curve may spend on nearly singular frequencies: a fixed allowance, and some
     // for each point and frequency. Past that the cost would be quadratic, and the curve is
     // refused.
@@ -132,8 +133,9 @@ class Periodogram {
     static constexpr size_t kListedAMode = 4;  // bounds a chunk of crowded listed frequencies
     static constexpr double kMostInFloatCell = 2000;  // points that a float can add up precisely
 
-    // A direct sum in float is tried for fewer points than this, and phases under half a turn. It
-    // is trusted if centring and orthogonalising leave kFloatShare of each column's sum of squares.
+    // A direct sum in float is tried for fewer points than this; where the mesh was in doubt, only
+    // for phases under half a turn. It is trusted if centring and orthogonalising leave kFloatShare
+    // of each column's sum of squares.
     static constexpr size_t kMostFloatTerms = 30'000;
     static constexpr double kMostFloatTurns = 0.5, kFloatShare = 0.1, kFloatFloor = 1e-15;
     // In double, a column is rounding if less than this share of it is left.
@@ -172,7 +174,8 @@ class Periodogram {
         };
         checkpoint(points_.size + modes);
         doubtful_.clear();
-        if (direct_is_cheaper(chunk.count, kFloatMeshCost)) {
+        const bool is_few = direct_is_cheaper(chunk.count, kFloatMeshCost);
+        if (is_few) {
             doubtful_.resize(chunk.count);
             std::iota(doubtful_.begin(), doubtful_.end(), 0);
         } else {
@@ -190,9 +193,9 @@ class Periodogram {
         }
         for (const size_t k : doubtful_) {
             checkpoint(points_.size);
-            // Nearly every floating-mean grid starts with a frequency or two that float can redo.
+            // Float can redo the frequency or two that nearly every floating-mean grid starts with.
             const bool easy = !needs_remainder() && points_.size < kMostFloatTerms &&
-                              chunk[k] * points_.reach < kMostFloatTurns;
+                              (is_few || chunk[k] * points_.reach < kMostFloatTurns);
             const double quick =
                 easy ? direct<float>(points_, chunk[k], options_.fit_mean) : kNan<double>;
             power[k] =
@@ -221,12 +224,13 @@ class Periodogram {
         const bool fit_mean = options_.fit_mean;
         const typename PhasorSums<T>::Sources sources{
             points_.time,
+            points_.reach,
             points_.size,
             {points_.weight, points_.weighted, points_.weight},
             {points_.weight_scale, points_.weighted_scale, points_.weight_scale},
             fit_mean ? 3U : 2U};
         if (chunk.listed != nullptr) {
-            sums.at_frequencies(sources, points_.reach, chunk.listed, chunk.count);
+            sums.at_frequencies(sources, chunk.listed, chunk.count);
         } else {
             sums.on_grid(sources, chunk.first, chunk.step, chunk.count);
         }

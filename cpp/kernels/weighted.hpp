@@ -83,6 +83,15 @@ struct Weighted {
     bool varies() const { return chi2 > 0 && reach >= kNothing; }
     bool holds_phases(double frequency) const { return reach * frequency < kMostTurns; }
 
+    // The number of equal weights that would be as noisy.
+    double effective_size() const {
+        Doubles squares{};
+        for (size_t i = 0; i < size; i += kLanes<double>) {
+            squares += square(load(weight + i) * weight_scale);
+        }
+        return 1 / sum(squares);
+    }
+
     // The weighted standard deviation of the times.
     double time_spread() const {
         Doubles total{}, squares{};

@@ -1,10 +1,13 @@
 // A complex FFT that fills the lanes with one sequence, so a result never depends on its batch.
 //
-// With L lanes, N = M L values are M rows of one vector each. Stockham passes transform the
-// columns; then each square of L rows is twiddled, transposed and transformed across.
+// With L lanes, N = M L values are L segments of M. A first pass transforms across the segments and
+// transposes, which leaves M rows of one vector each. Their columns are then transformed in place,
+// by decimation in time and depth first, so that all but the last passes stay in the cache.
 #pragma once
 
 #include <array>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "numeric/elementary.hpp"
@@ -12,16 +15,44 @@
 
 namespace lcaccel {
 
+template <class T>
+LCACCEL_INLINE void store_interleaved(T* to, Complex<Vec<T>> z) {
+    store(to, interleave<0>(z.re, z.im));
+    store(to + kLanes<T>, interleave<1>(z.re, z.im));
+}
+
+template <class T>
+LCACCEL_INLINE Complex<Vec<T>> load_interleaved(const T* from) {
+    const Vec<T> a = load(from), b = load(from + kLanes<T>);
+    return {even_lanes(a, b), odd_lanes(a, b)};
+}
+
 namespace detail {
 
+// Complex numbers whose real and imaginary parts alternate in one vector.
+template <class T>
+struct Interleaved {
+    Vec<T> v;
+
+    LCACCEL_INLINE Interleaved operator+(Interleaved b) const { return {v + b.v}; }
+    LCACCEL_INLINE Interleaved operator-(Interleaved b) const { return {v - b.v}; }
+    LCACCEL_INLINE Interleaved operator*(Complex<T> b) const {
+        return scaled(b.re) + times_i().scaled(b.im);
+    }
+    LCACCEL_INLINE Interleaved scaled(T factor) const { return {v * factor}; }
+    LCACCEL_INLINE Interleaved times_i() const {
+        const Vec<T> signs = interleave<0>(splat(T{-1}), splat(T{1}));
+        return {shuffle<[](size_t i) { return static_cast<int>(i ^ 1); }>(v, v) * signs};
+    }
+};
+
 // x exp(2 pi i Sixteenths / 16), for less than half a turn.
-template <size_t Sixteenths, class V>
-LCACCEL_INLINE Complex<V> rotate(Complex<V> x) {
-    using T = Scalar<V>;
+template <size_t Sixteenths, class T, class Z>
+LCACCEL_INLINE Z rotate(Z x) {
     constexpr T c = static_cast<T>(0.92387953251128675613),
                 s = static_cast<T>(0.38268343236508977173);
     if constexpr (Sixteenths >= 4) {
-        return rotate<Sixteenths - 4>(x).times_i();
+        return rotate<Sixteenths - 4, T>(x).times_i();
     } else if constexpr (Sixteenths == 0) {
         return x;
     } else if constexpr (Sixteenths == 2) {
@@ -32,31 +63,29 @@ LCACCEL_INLINE Complex<V> rotate(Complex<V> x) {
 }
 
 // The transform of x(0) to x(Radix - 1), in each lane.
-template <size_t Radix, class V, class Source>
-LCACCEL_INLINE std::array<Complex<V>, Radix> butterfly(Source x) {
-    using T = Scalar<V>;
+template <size_t Radix, class T, class Source, class Z = std::invoke_result_t<Source, size_t>>
+LCACCEL_INLINE std::array<Z, Radix> butterfly(Source x) {
     if constexpr (Radix == 1) {
         return {x(0)};
     } else if constexpr (Radix == 3) {
-        const Complex<V> both = x(1) + x(2), middle = x(0) - both.scaled(T{0.5});
-        const Complex<V> side = (x(1) - x(2)).scaled(std::numbers::sqrt3_v<T> / 2).times_i();
+        const Z both = x(1) + x(2), middle = x(0) - both.scaled(T{0.5});
+        const Z side = (x(1) - x(2)).scaled(std::numbers::sqrt3_v<T> / 2).times_i();
         return {x(0) + both, middle + side, middle - side};
     } else if constexpr (Radix == 5) {
         constexpr T c1 = static_cast<T>(0.30901699437494742410), c2 = -T{0.5} - c1;
         constexpr T s1 = static_cast<T>(0.95105651629515357212),
                     s2 = static_cast<T>(0.58778525229247312917);
-        const Complex<V> a = x(1) + x(4), b = x(2) + x(3), c = x(1) - x(4), d = x(2) - x(3);
-        const Complex<V> near = x(0) + a.scaled(c1) + b.scaled(c2),
-                         far = x(0) + a.scaled(c2) + b.scaled(c1);
-        const Complex<V> p = (c.scaled(s1) + d.scaled(s2)).times_i(),
-                         q = (c.scaled(s2) - d.scaled(s1)).times_i();
+        const Z a = x(1) + x(4), b = x(2) + x(3), c = x(1) - x(4), d = x(2) - x(3);
+        const Z near = x(0) + a.scaled(c1) + b.scaled(c2), far = x(0) + a.scaled(c2) + b.scaled(c1);
+        const Z p = (c.scaled(s1) + d.scaled(s2)).times_i(),
+                q = (c.scaled(s2) - d.scaled(s1)).times_i();
         return {x(0) + a + b, near + p, far + q, far - q, near - p};
     } else {
-        const auto even = butterfly<Radix / 2, V>([&](size_t i) { return x(2 * i); });
-        const auto odd = butterfly<Radix / 2, V>([&](size_t i) { return x(2 * i + 1); });
-        std::array<Complex<V>, Radix> y;
+        const auto even = butterfly<Radix / 2, T>([&](size_t i) { return x(2 * i); });
+        const auto odd = butterfly<Radix / 2, T>([&](size_t i) { return x(2 * i + 1); });
+        std::array<Z, Radix> y;
         unroll<Radix / 2>([&](auto k) {
-            const Complex<V> turned = rotate<k * 16 / Radix>(odd[k]);
+            const Z turned = rotate<k * 16 / Radix, T>(odd[k]);
             y[k] = even[k] + turned;
             y[k + Radix / 2] = even[k] - turned;
         });
@@ -80,149 +109,160 @@ class Fft {
         return (quarters == 7 ? 8 : quarters) * quarter * kWidth;
     }
 
-    explicit Fft(size_t size) : rows_(size / kWidth) {
-        for (size_t length = rows_; length > 1; length /= passes_.back().radix) {
-            const size_t odd = length >> std::countr_zero(length);
-            const size_t radix = odd > 1 ? odd : length == 16 ? 4 : std::min<size_t>(length, 8);
-            passes_.push_back({radix, length / radix, pass_twiddles(length, radix)});
+    explicit Fft(size_t size) : rows_(size / kWidth), places_(rows_) {
+        std::vector<size_t> radices;
+        for (size_t left = rows_; left > 1; left /= radices.back()) {
+            const size_t odd = left >> std::countr_zero(left);
+            radices.push_back(odd > 1 ? odd : left == 16 ? 4 : std::min<size_t>(left, 8));
         }
-        const Vec<T> b = nearest((lane_numbers<T>() - T{1.5}) / 4);
-        unroll<3>([&](size_t c) { between_[c] = phasor(wrap(b * static_cast<T>(c + 1) / 16)); });
-        across_.reserve(rows_);
-        for (size_t row = 0; row < rows_; ++row) {
-            across_[row] = phasor_ramp<T>(0, static_cast<double>(row) / static_cast<double>(size));
+        std::ranges::sort(radices, std::greater{});  // the first pass has no twiddles
+        size_t length = 1;
+        for (const size_t radix : radices) {
+            passes_.push_back({radix, length, pass_twiddles(radix, length)});
+            for (size_t row = length; row-- > 0;) {
+                const std::uint32_t place = places_[row];
+                for (size_t part = 0; part < radix; ++part) {
+                    places_[row * radix + part] = place + static_cast<std::uint32_t>(part * length);
+                }
+            }
+            length *= radix;
+        }
+        // Row a + b is row a times row b. A long transform multiplies them as it goes, since a
+        // whole table would crowd its data out of the cache.
+        const auto ramp = [&](size_t row) {
+            return phasor_ramp<T>(0, static_cast<double>(row) / static_cast<double>(size));
+        };
+        coarse_.reserve(rows_ / kFine + 1);
+        for (size_t row = 0; row < rows_; row += kFine) {
+            coarse_[row / kFine] = ramp(row);
+        }
+        const size_t fine = is_long() ? kFine : rows_;
+        fine_.reserve(fine);
+        for (size_t row = 0; row < fine; ++row) {
+            fine_[row] = row < kFine ? ramp(row) : coarse_[row / kFine] * fine_[row % kFine];
         }
     }
 
     size_t rows() const { return rows_; }
 
-    // The `data` and `spare` for a run whose output may overwrite `output`, but not `other`.
-    std::pair<Row*, Row*> arrange(Row* other, Row* output) const {
-        return passes_.size() % 2 == 0 ? std::pair(other, output) : std::pair(output, other);
-    }
-
-    // Transforms rows() rows of `data` into `re` and `im`. `data` and `spare` are overwritten.
-    void run(Row* data, Row* spare, T* re, T* im) const {
-        size_t stride = 1;
-        for (const Pass& pass : passes_) {
-            switch (pass.radix) {
-                case 2: down<2>(pass, stride, data, spare); break;
-                case 3: down<3>(pass, stride, data, spare); break;
-                case 4: down<4>(pass, stride, data, spare); break;
-                case 5: down<5>(pass, stride, data, spare); break;
-                default: down<8>(pass, stride, data, spare);
-            }
-            stride *= pass.radix;
-            std::swap(data, spare);
-        }
-        across(data, re, im);
+    // Transforms interleaved `values` into rows() rows, and leaves them zero. Those further than
+    // `reach` from both ends must be zero already, and are not read.
+    void run(T* values, Row* to, size_t reach = SIZE_MAX) const {
+        reach = std::min(reach, rows_ * kWidth / 2);
+        is_long() ? across<true>(values, to, reach) : across<false>(values, to, reach);
+        columns(to, passes_.size());
     }
 
   private:
+    static constexpr size_t kSquare = kWidth / 2;  // the rows that one transposition makes
+    static constexpr size_t kRowsInCache = 24'000 / sizeof(Row), kFine = 32;
+
+    bool is_long() const { return rows_ > 4 * kRowsInCache; }
+
+    // Joins `radix` transforms of `length` rows each.
     struct Pass {
-        size_t radix, groups;
-        Buffer<Complex<T>> twiddles;  // (radix - 1, groups)
+        size_t radix, length;
+        Buffer<Complex<T>> twiddles;  // (length, radix - 1)
     };
 
-    static Buffer<Complex<T>> pass_twiddles(size_t length, size_t radix) {
+    static Buffer<Complex<T>> pass_twiddles(size_t radix, size_t length) {
         Buffer<Complex<T>> twiddles;
-        const size_t groups = length / radix;
-        twiddles.reserve((radix - 1) * groups);
+        twiddles.reserve((radix - 1) * whole_vectors<T>(length));
         for (size_t r = 1; r < radix; ++r) {
-            for (size_t p = 0; p < groups; p += kWidth) {
+            for (size_t k = 0; k < length; k += kWidth) {
                 const Row ramp =
-                    phasor_ramp<T>(p, static_cast<double>(r) / static_cast<double>(length));
+                    phasor_ramp<T>(k, static_cast<double>(r) / static_cast<double>(radix * length));
                 for (size_t lane = 0; lane < kWidth; ++lane) {
-                    twiddles[(r - 1) * groups + p + lane] = {ramp.re[lane], ramp.im[lane]};
+                    twiddles[(k + lane) * (radix - 1) + r - 1] = {ramp.re[lane], ramp.im[lane]};
                 }
             }
         }
         return twiddles;
     }
 
-    template <size_t Radix>
-    [[gnu::flatten]] static void down(const Pass& pass, size_t stride, const Row* __restrict from,
-                                      Row* __restrict to) {
-        const size_t groups = pass.groups, jump = groups * stride;
-        const auto group = [&](size_t p, auto turn) {
-            for (size_t q = 0; q < stride; ++q) {
-                const Row* x = from + p * stride + q;
-                const auto y =
-                    detail::butterfly<Radix, Vec<T>>([&](size_t r) { return x[r * jump]; });
-                unroll<Radix>([&](size_t r) { to[(Radix * p + r) * stride + q] = turn(y[r], r); });
-            }
-        };
-        group(0, [](Row y, size_t /*r*/) { return y; });
-        const Complex<T>* twiddles = pass.twiddles.data();
-        for (size_t p = 1; p < groups; ++p) {
-            group(p,
-                  [&](Row y, size_t r) { return r == 0 ? y : y * twiddles[(r - 1) * groups + p]; });
-        }
-    }
-
-    [[gnu::flatten]] void across(const Row* __restrict from, T* __restrict re,
-                                 T* __restrict im) const {
-        const size_t rows = rows_;
-        const Row* twiddles = across_.data();
-        for (size_t next = 0; next < rows; next += kWidth) {
-            if constexpr (kWidth == 16) {
-                if (next + 4 == rows) {
-                    return across_four(from, re, im);
+    template <bool Long>
+    [[gnu::flatten]] void across(T* __restrict values, Row* __restrict to, size_t reach) const {
+        const size_t rows = rows_,
+                     empty = rows * kWidth - std::min(rows * kWidth, 2 * reach + kSquare);
+        const Row *const fine = fine_.data(), *const coarse = coarse_.data();
+        const std::uint32_t* const places = places_.data();
+        alignas(64) std::array<T, kWidth> zeros{};
+        const auto square = [&](size_t first, bool clear) {
+            std::array<T*, kWidth> from;
+            unroll<kWidth>([&](size_t segment) {
+                const size_t j = segment * rows + first;
+                from[segment] = Long && j - reach < empty ? zeros.data() : values + 2 * j;
+            });
+            const auto y = detail::butterfly<kWidth, T>(
+                [&](size_t segment) { return detail::Interleaved<T>{load(from[segment])}; });
+            std::array<Vec<T>, kWidth> x;
+            unroll<kWidth>([&](size_t i) {
+                x[i] = y[i].v;
+                if (clear) {
+                    store(from[i], Vec<T>{});
                 }
-            }
-            const size_t first = std::min(next, rows - kWidth);  // the last square may overlap
-            std::array<Vec<T>, kWidth> x_re, x_im;
-            unroll<kWidth>([&](size_t i) { x_re[i] = (from[first + i] * twiddles[first + i]).re; });
-            transpose(x_re);
-            unroll<kWidth>([&](size_t i) { x_im[i] = (from[first + i] * twiddles[first + i]).im; });
-            transpose(x_im);
-            const auto y =
-                detail::butterfly<kWidth, Vec<T>>([&](size_t i) { return Row{x_re[i], x_im[i]}; });
-            unroll<kWidth>([&](size_t k) {
-                store(re + k * rows + first, y[k].re);
-                store(im + k * rows + first, y[k].im);
             });
+            transpose(x);
+            unroll<kSquare>([&](size_t i) {
+                const size_t row = first + i;
+                const Row twiddle =
+                    Long ? coarse[first / kFine] * fine[first % kFine + i] : fine[row];
+                to[places[row]] = Row{x[2 * i], x[2 * i + 1]} * twiddle;
+            });
+        };
+        const size_t whole = rows / kSquare * kSquare;
+        if (!Long && whole < rows) {  // an overlapping square ends the rows
+            square(rows - kSquare, false);
+            unroll<kWidth>([&](size_t segment) {
+                std::fill_n(values + 2 * (segment * rows + whole), 2 * (rows - whole), T{0});
+            });
+        }
+        for (size_t first = 0; first < whole; first += kSquare) {
+            square(first, true);
         }
     }
 
-    // The last four rows, at a fraction of the cost of a square. With lane 4 a + b, a row's
-    // transform is one over a, a twiddle, and one over b.
-    void across_four(const Row* from, T* re, T* im) const {
-        const size_t first = rows_ - 4;
-        std::array<Row, 4> x;
-        // Makes the upper two bits of the lane the index of the vector, and transforms over it.
-        const auto stage = [&] {
-            unroll<2>([&](size_t /*round*/) {
-                const std::array<Row, 4> old = x;
-                unroll<4>([&](auto i) {
-                    const Row a = old[i / 2], b = old[i / 2 + 2];
-                    x[i] = {interleave<i % 2>(a.re, b.re), interleave<i % 2>(a.im, b.im)};
-                });
-            });
-            x = detail::butterfly<4, Vec<T>>([&](size_t i) { return x[i]; });
-        };
-        unroll<4>([&](size_t i) { x[i] = from[first + i] * across_[first + i]; });
-        stage();
-        unroll<3>([&](size_t c) { x[c + 1] = x[c + 1] * between_[c]; });
-        stage();
-        const auto scatter = [&](T* to, Vec<T> v) {
-            v = shuffle<[](size_t i) { return static_cast<int>(i % 4 * 4 + i / 4); }>(v, v);
-            unroll<4>([&](auto c) {
-                const auto four =
-                    __builtin_shufflevector(v, v, 4 * c, 4 * c + 1, 4 * c + 2, 4 * c + 3);
-                std::memcpy(to + c * rows_, &four, sizeof four);
-            });
-        };
-        unroll<4>([&](size_t d) {
-            scatter(re + 4 * d * rows_ + first, x[d].re);
-            scatter(im + 4 * d * rows_ + first, x[d].im);
-        });
+    // Runs the first `count` passes on the rows that the last of them joins.
+    void columns(Row* x, size_t count) const {  // NOLINT(misc-no-recursion)
+        const Pass& last = passes_[count - 1];
+        const size_t rows = last.radix * last.length;
+        const bool splits = rows > kRowsInCache;
+        for (size_t part = 0; splits && part < last.radix; ++part) {
+            columns(x + part * last.length, count - 1);
+        }
+        for (const Pass& pass : std::span(passes_).first(count).last(splits ? 1 : count)) {
+            switch (pass.radix) {
+                case 2: join<2>(pass, x, rows); break;
+                case 3: join<3>(pass, x, rows); break;
+                case 4: join<4>(pass, x, rows); break;
+                case 5: join<5>(pass, x, rows); break;
+                default: join<8>(pass, x, rows);
+            }
+        }
     }
 
-    std::array<Row, 3> between_{};  // the twiddles of across_four
+    template <size_t Radix>
+    [[gnu::flatten]] static void join(const Pass& pass, Row* rows, size_t count) {
+        const size_t length = pass.length;
+        const auto one = [&](Row* x, auto turn) {
+            const auto y =
+                detail::butterfly<Radix, T>([&](size_t r) { return turn(x[r * length], r); });
+            unroll<Radix>([&](size_t r) { x[r * length] = y[r]; });
+        };
+        for (Row* x = rows; x < rows + count; x += Radix * length) {
+            one(x, [](Row y, size_t /*r*/) { return y; });
+            const Complex<T>* twiddle = pass.twiddles.data();
+            for (size_t k = 1; k < length; ++k) {
+                twiddle += Radix - 1;
+                one(x + k, [&](Row y, size_t r) { return r == 0 ? y : y * twiddle[r - 1]; });
+            }
+        }
+    }
+
     size_t rows_;
+    std::vector<std::uint32_t> places_;  // of each row, with its digits reversed
     std::vector<Pass> passes_;
-    Buffer<Row> across_;
+    Buffer<Row> fine_, coarse_;  // the first pass's twiddles
 };
 
 }  // namespace lcaccel

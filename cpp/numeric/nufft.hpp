@@ -25,12 +25,24 @@ class MeshKernel {
         return kernel;
     }
 
-    // Vector `v` of the weights, two lanes a cell, for points `offset` (-1/2 to 1/2) from the
-    // cells' middle. The even and the odd lanes may be for different points.
-    LCACCEL_INLINE Vec<T> weights(size_t v, Vec<T> offset) const {
-        Vec<T> total = terms_[v][kTerms - 1];
-        unroll<kTerms - 1>([&](size_t k) { total = total * offset + terms_[v][kTerms - 2 - k]; });
-        return total;
+    // The weights of two points, each `offset` (-1/2 to 1/2) from the cells' middle: one point in
+    // the even lanes and one in the odd. It calls use(v, first, second) for each vector of cells,
+    // with each point's weights two lanes a cell.
+    LCACCEL_INLINE void weigh(Vec<T> offset, auto use) const {
+        // The kernel is even, so a cell and its mirror image share the two halves of a polynomial.
+        const Vec<T> squared = offset * offset;
+        unroll<(kVectors + 1) / 2>([&](size_t v) {
+            Vec<T> even = terms_[v][kTerms - 2], odd = terms_[v][kTerms - 1];
+            unroll<kTerms / 2 - 1>([&](size_t k) {
+                even = even * squared + terms_[v][kTerms - 4 - 2 * k];
+                odd = odd * squared + terms_[v][kTerms - 3 - 2 * k];
+            });
+            const Vec<T> near = even + odd * offset, far = even - odd * offset;
+            use(v, repeat_lanes<0>(near), repeat_lanes<1>(near));
+            if constexpr (kVectors > 1) {
+                use(kVectors - 1 - v, repeat_lanes_reversed<0>(far), repeat_lanes_reversed<1>(far));
+            }
+        });
     }
 
     // One over the kernel's Fourier transform, at a frequency in cycles a cell.
@@ -101,6 +113,7 @@ class PhasorSums {
     // The points. Strengths are zero from `size` up to a whole number of float vectors.
     struct Sources {
         const double* time;
+        double reach;  // no time is further from zero
         size_t size;
         std::array<const double*, 3> strength;
         std::array<double, 3> scale;  // of each set's strengths
@@ -108,10 +121,12 @@ class PhasorSums {
     };
 
     // Evaluates S at first + k step, for k below count.
-    void on_grid(const Sources& sources, double first, double step, size_t count) {
+    // Less `oversampling` costs precision: the error is 1% of the largest sum at 1.2.
+    void on_grid(const Sources& sources, double first, double step, size_t count,
+                 double oversampling = Kernel::kOversampling) {
         middle_ = (count + kWidth) / (2 * kWidth) * kWidth;
         const auto reach = static_cast<double>(std::max(middle_, count - middle_));
-        cells_ = Fft<T>::size_for(static_cast<size_t>(2 * Kernel::kOversampling * reach));
+        cells_ = Fft<T>::size_for(static_cast<size_t>(2 * oversampling * reach));
         const Plan& plan = plans_.of_size(cells_);
         const double centre = first + static_cast<double>(middle_) * step;
         switch (sources.sets) {
@@ -121,7 +136,7 @@ class PhasorSums {
         }
         for (size_t set = 0; set < sources.sets; ++set) {
             checkpoint(cells_);
-            transform(plan.fft, set);
+            transform(plan.fft, set, sources.reach * step);
         }
         correction_ = plan.correction.data();
     }
@@ -131,8 +146,8 @@ class PhasorSums {
 
     // Evaluates S at ascending frequencies. It runs the kernel the other way as well: strengths
     // are divided by its transform, and it interpolates the sums on a grid.
-    void at_frequencies(Sources sources, double reach, const double* frequency, size_t count) {
-        const double step = dense_step(reach);
+    void at_frequencies(Sources sources, const double* frequency, size_t count) {
+        const double step = dense_step(sources.reach);
         const auto position = [&](size_t k) { return (frequency[k] - frequency[0]) / step; };
         const size_t padded = whole_vectors<float>(sources.size);
         for (size_t set = 0; set < sources.sets; ++set) {
@@ -147,21 +162,21 @@ class PhasorSums {
         const size_t dense = static_cast<size_t>(position(count - 1)) + Kernel::kCells;
         on_grid(sources, frequency[0] - step * (Kernel::kCells / 2.0 - 1), step, dense);
         const Kernel& kernel = Kernel::get();
-        T* grid = work_.data();
+        T* grid = work_.reserve(2 * dense);
         for (size_t set = 0; set < sources.sets; ++set) {
             for_rows(set, dense, [&](size_t k, Row z) { store_interleaved(grid + 2 * k, z); });
-            T* sums = sums_[set].reserve(2 * count + 2 * kWidth);
+            Row* const sums = sums_[set].reserve(count / kWidth + 1);
             for (size_t k = 0; k < count; ++k) {
                 const double x = position(k);
                 const size_t cell = std::min(static_cast<size_t>(x), dense - Kernel::kCells);
                 const Vec<T> offset = splat(static_cast<T>(x - static_cast<double>(cell) - 0.5));
                 Vec<T> total{};
-                unroll<Kernel::kVectors>([&](size_t v) {
-                    total += kernel.weights(v, offset) * load(grid + 2 * cell + v * kWidth);
+                kernel.weigh(offset, [&](size_t v, Vec<T> weights, Vec<T> /*same*/) {
+                    total += weights * load(grid + 2 * cell + v * kWidth);
                 });
                 total = fold<2>(total, std::plus{});
-                sums[2 * k] = total[0];
-                sums[2 * k + 1] = total[1];
+                sums[k / kWidth].re[k % kWidth] = total[0];
+                sums[k / kWidth].im[k % kWidth] = total[1];
             }
         }
         correction_ = nullptr;
@@ -169,12 +184,11 @@ class PhasorSums {
 
     // The sums of one set at frequencies k onwards, where k is a multiple of the lanes.
     LCACCEL_INLINE Row at(size_t set, size_t k) const {
-        const T* sums = sums_[set].data();
         if (correction_ == nullptr) {
-            return load_interleaved(sums + 2 * k);
+            return sums_[set][k / kWidth];
         }
         const size_t mode = k < middle_ ? k + cells_ - middle_ : k - middle_;
-        return Row{load(sums + mode), load(sums + cells_ + mode)}.scaled(load(correction_ + mode));
+        return sums_[set][mode / kWidth].scaled(load(correction_ + mode));
     }
 
     // Calls visit(k, at(set, k)) for each row of the first `count` frequencies.
@@ -218,15 +232,6 @@ class PhasorSums {
             return values.data() + kMargin;
         }
     };
-
-    LCACCEL_INLINE static void store_interleaved(T* to, Row z) {
-        store(to, interleave<0>(z.re, z.im));
-        store(to + kWidth, interleave<1>(z.re, z.im));
-    }
-    LCACCEL_INLINE static Row load_interleaved(const T* from) {
-        const Vec<T> a = load(from), b = load(from + kWidth);
-        return {even_lanes(a, b), odd_lanes(a, b)};
-    }
 
     // Up to kBlock points, ready to be spread. Pairs are for the harmonics 2 and 1, in that order.
     template <size_t Sets>
@@ -296,24 +301,20 @@ class PhasorSums {
     static void deposit(const Kernel& kernel, const Block<Sets>& block, size_t j,
                         const std::array<T*, Sets>& mesh) {
         const std::array at{block.entry[0][j], block.entry[1][j]};
-        unroll<Kernel::kVectors>([&](size_t v) {
-            const Vec<T> both = kernel.weights(v, splat_pair(&block.offset[2 * j]));
+        kernel.weigh(splat_pair(&block.offset[2 * j]), [&](size_t v, Vec<T> twice, Vec<T> once) {
             unroll<Sets>([&](size_t set) {
                 const bool doubled = set == kWindowAtTwice;
-                const Vec<T> weights = doubled ? repeat_lanes<0>(both) : repeat_lanes<1>(both);
                 T* to = mesh[set] + at[doubled ? 0 : 1] + v * kWidth;
-                store(to, load(to) + weights * splat_pair(&block.strength[set][2 * j]));
+                store(to, load(to) +
+                              (doubled ? twice : once) * splat_pair(&block.strength[set][2 * j]));
             });
         });
     }
 
-    // Leaves the real parts, then the imaginary parts, in sums_[set].
-    void transform(const Fft<T>& fft, size_t set) {
+    // The points lie within so many `turns` of the mesh's ends.
+    void transform(const Fft<T>& fft, size_t set, double turns) {
         const size_t length = 2 * cells_;
         T* cells = mesh_[set].reserve(cells_);
-        T* sums = sums_[set].reserve(length);
-        const auto [data, spare] = fft.arrange(reinterpret_cast<Row*>(work_.reserve(length)),
-                                               reinterpret_cast<Row*>(sums));
         for (size_t i = 0; i < kMargin; i += kWidth) {
             T *before = cells - kMargin + i, *after = cells + length + i;
             store(before + length, load(before + length) + load(before));
@@ -321,17 +322,14 @@ class PhasorSums {
             store(before, Vec<T>{});
             store(after, Vec<T>{});
         }
-        for (size_t i = 0; i < length; i += 2 * kWidth) {
-            data[i / (2 * kWidth)] = load_interleaved(cells + i);
-            store(cells + i, Vec<T>{});
-            store(cells + i + kWidth, Vec<T>{});
-        }
-        fft.run(data, spare, sums, sums + cells_);
+        const double used = std::min((set == kWindowAtTwice ? 2 : 1) * turns, 1.0);
+        fft.run(cells, sums_[set].reserve(fft.rows()),
+                static_cast<size_t>(used * static_cast<double>(cells_)) + Kernel::kCells);
     }
 
     PlanCache<Plan> plans_;
     std::array<Mesh, 3> mesh_;
-    std::array<Buffer<T>, 3> sums_;
+    std::array<Buffer<Row>, 3> sums_;
     std::array<Buffer<double>, 3> scaled_;
     Buffer<T> work_;
     const T* correction_ = nullptr;

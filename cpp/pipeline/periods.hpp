@@ -116,8 +116,8 @@ class PeriodFinder {
     static constexpr double kLeastLeft = 1e-4;  // of the chi-square: the ridge leaves nearly this
 
     // In a dip the second harmonic is at least kLeastSecond of the first, and deepens its minimum.
-    // Pulsators rise faster than they fall, so theirs is out of step: a cycle is lopsided if the part
-    // that is out of step passes kMostSkew of the part that deepens, or of kLeastSecond.
+    // Pulsators rise faster than they fall, so theirs is out of step: a cycle is lopsided if the
+    // part that is out of step passes kMostSkew of the part that deepens, or of kLeastSecond.
     static constexpr double kLeastSecond = 0.1, kMostSkew = 0.5;
     // Minima are unequal if the doubled period removes this share of what the single one leaves, by
     // this F ratio. Red noise passes the ratio alone, and over few cycles it passes both.

@@ -118,11 +118,16 @@ inline double even_step(std::span<const double> f) {
     }
     const double step = (f.back() - f.front()) / static_cast<double>(f.size() - 1);
     const double slack = 4 * std::numeric_limits<double>::epsilon() * f.back();
-    size_t strays = 0;
-    for (size_t k = 0; k < f.size(); ++k) {
-        strays += std::abs(f.front() + static_cast<double>(k) * step - f[k]) <= slack ? 0 : 1;
+    const size_t whole = f.size() / kLanes<double> * kLanes<double>;
+    Doubles place = lane_numbers<double>();
+    Mask<double> even = place >= 0;
+    for (size_t k = 0; k < whole; k += kLanes<double>, place += kLanes<double>) {
+        even &= abs(f.front() + place * step - load(&f[k])) <= slack;
     }
-    return strays == 0 ? step : 0;
+    for (size_t k = whole; k < f.size(); ++k) {
+        even &= splat(std::abs(f.front() + static_cast<double>(k) * step - f[k])) <= slack;
+    }
+    return lane_bits(~even) == 0 ? step : 0;
 }
 
 // Curve i has offsets[i + 1] - offsets[i] frequencies: first[i] + k step[i], or those `listed`.

@@ -107,6 +107,7 @@ inline void checkpoint(std::size_t size) {
 template <class Scratch, class Body>
 void parallel_for(const Schedule& schedule, Body&& body) {
     constexpr double kBlockNanoseconds = 50e3;
+    constexpr double kSmallNanoseconds = 1e6;     // such a job's scratch is a few megabytes at most
     constexpr double kThreadNanoseconds = 150e3;  // below this, starting a thread does not pay
     const auto parts = [&](double each) {
         const double most = std::max(1.0, static_cast<double>(schedule.items));
@@ -119,10 +120,10 @@ void parallel_for(const Schedule& schedule, Body&& body) {
     detail::Job job(schedule);
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
-        // Allocating would be most of a tiny job, so each leaves its scratch for the next to take.
+        // Allocating would be much of a small job, so each leaves its scratch for the next to take.
         static std::atomic<Scratch*> kept = nullptr;
-        const bool tiny = schedule.nanoseconds < kBlockNanoseconds;
-        std::unique_ptr<Scratch> scratch(tiny ? kept.exchange(nullptr) : nullptr);
+        const bool small = schedule.nanoseconds < kSmallNanoseconds;
+        std::unique_ptr<Scratch> scratch(small ? kept.exchange(nullptr) : nullptr);
         if (!scratch) {
             scratch = std::make_unique<Scratch>();
         }
@@ -131,7 +132,7 @@ void parallel_for(const Schedule& schedule, Body&& body) {
                 body(i, *scratch);
             }
         }
-        if (tiny) {
+        if (small) {
             scratch.reset(kept.exchange(scratch.release()));
         }
     };

@@ -138,6 +138,11 @@ template <size_t Parity, Vector V>
 LCACCEL_INLINE V repeat_lanes(V a) {
     return shuffle<[](size_t i) { return static_cast<int>(i / 2 * 2 + Parity); }>(a, a);
 }
+template <size_t Parity, Vector V>
+LCACCEL_INLINE V repeat_lanes_reversed(V a) {
+    constexpr size_t last = kLanes<Scalar<V>> - 2 + Parity;
+    return shuffle<[](size_t i) { return static_cast<int>(last - i / 2 * 2); }>(a, a);
+}
 // The lanes of a followed by b, from lane First on.
 template <size_t First, Vector V>
 LCACCEL_INLINE V lanes_from(V a, V b) {

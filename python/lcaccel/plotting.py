@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lcaccel.curves import LightCurves
 from lcaccel.errors import require
 from lcaccel.io.tables.convert import as_curves
 from lcaccel.kernels.fit import fit as fit_lens
@@ -84,13 +85,11 @@ def plot(
     for column, view in zip(grid.T, picture.views, strict=True):
         marks = _draw(column, picture, view, curve.is_mag)
         column[-1].set_xlabel(picture.time_label)
-    grid[0, 0].set_ylabel("magnitude" if curve.is_mag else "flux")
-    if curve.has_ids:
-        grid[0, 0].set_title(f"{curve.ids[0]!s:.50}", loc="left", fontsize=10, parse_math=False)
+    name_axes(grid[0, 0], curve)
     if fits is not None and panels > 1:
         grid[1, 0].set_ylabel("residual")
         grid[0, 1].set_title(_summary(fits), loc="right", fontsize=9)
-    _add_legend(grid[0, -1], marks)
+    add_legend(grid[0, -1], marks)
     return figure
 
 
@@ -110,7 +109,15 @@ def _summary(fits: Fits) -> str:
     return "\n".join(filter(None, ("    ".join(parts[:3]), "    ".join(parts[3:]))))
 
 
-def _add_legend(axes: Any, marks: dict[str, Any]) -> None:
+def name_axes(ax: Any, curve: LightCurves) -> None:
+    """Label the values, and put the curve's id above them."""
+    ax.set_ylabel("magnitude" if curve.is_mag else "flux")
+    if curve.has_ids:
+        ax.set_title(f"{curve.ids[0]!s:.50}", loc="left", fontsize=10, parse_math=False)
+
+
+def add_legend(axes: Any, marks: dict[str, Any]) -> None:
+    """Name each band's mark, to the right of the axes."""
     names = [name for name in marks if name][:_BANDS_IN_LEGEND]
     if not names:
         return
@@ -125,16 +132,12 @@ def _draw(axes: Any, picture: Sketch, view: View, is_mag: bool) -> dict[str, Any
     """Draw one stretch of time on a column of axes, and return each band's mark."""
     marks = {}
     ranges = [picture.value_range(view, residual=residual) for residual in (False, True)]
-    with_bars = sum(len(series.time) for series in picture.series) <= _POINTS_WITH_BARS
     for rank, series in enumerate(picture.series):
-        marker = _MARKERS[rank // len(COLOURS) % len(_MARKERS)]
         rows = (series.time >= view.first) & (series.time <= view.last)
         time = series.time[rows] - picture.epoch
         for ax, values, limits in zip(axes, (series.value, series.residual), ranges, strict=False):
             y, outlier = values[rows], series.outlier[rows]
-            if series.error is not None and with_bars:
-                _draw_bars(ax, time, y, series.error[rows], series.colour)
-            (marks[series.name],) = ax.plot(time, y, marker, color=series.colour, ms=3, mew=0)
+            marks[series.name] = draw_points(ax, picture, rank, time, y, rows)
             if outlier.any():  # One beyond the axis is marked at its edge.
                 where = time[outlier], y[outlier].clip(*limits)
                 ax.scatter(*where, 30, "black", marker="x", lw=0.8, zorder=4, clip_on=False)
@@ -155,10 +158,19 @@ def _draw(axes: Any, picture: Sketch, view: View, is_mag: bool) -> dict[str, Any
     return marks
 
 
-def _draw_bars(ax: Any, time: Array, y: Array, error: Array, colour: str) -> None:
-    # One broken line draws much faster than a collection of bars.
-    bars = np.column_stack([y - error, y + error, np.full(len(y), np.nan)])
-    ax.plot(np.repeat(time, 3), bars.ravel(), color=colour, lw=0.6, alpha=0.4)
+def draw_points(
+    ax: Any, picture: Sketch, rank: int, x: Array, y: Array, rows: Any = slice(None)
+) -> Any:
+    """Draw some `rows` of a band at `x` and `y`, with their error bars, and return their mark."""
+    series = picture.series[rank]
+    is_sparse = sum(len(other.time) for other in picture.series) <= _POINTS_WITH_BARS
+    if series.error is not None and is_sparse:
+        # One broken line draws much faster than a collection of bars.
+        error = series.error[rows]
+        bars = np.column_stack([y - error, y + error, np.full(len(y), np.nan)])
+        ax.plot(np.repeat(x, 3), bars.ravel(), color=series.colour, lw=0.6, alpha=0.4)
+    marker = _MARKERS[rank // len(COLOURS) % len(_MARKERS)]
+    return ax.plot(x, y, marker, color=series.colour, ms=3, mew=0)[0]
 
 
 def _draw_fit(ax: Any, series: Series, picture: Sketch) -> None:

@@ -128,15 +128,28 @@ def test_the_default_grid_is_astropys(options):
         assert np.abs(result.power[i] - exact).max() < 1e-4 * exact.max()
 
 
-def test_best_periods_are_the_highest_local_maxima():
-    curves, frequency = ragged([pulsator(), noisy(80)], "flux"), np.linspace(0.01, 4, 8000)
-    best = lcaccel.best_periods(curves, frequency, peaks=3)
-    for i, power in enumerate(lcaccel.periodogram(curves, frequency).power):
-        peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-        top = peaks[np.argsort(-power[peaks])[:3]]
-        np.testing.assert_allclose(best["frequency"][i], frequency[top])
-        assert np.array_equal(best["power"][i], power[top])
-    assert best["period"][0, 0] == pytest.approx(PERIOD, rel=1e-3)
+@pytest.mark.parametrize("size", [20, 151, 300])
+def test_the_default_grid_has_astropys_length(size):
+    curves = [noisy(size, seed=seed) for seed in range(60)]
+    lengths = [len(own) for own in lcaccel.periodogram(ragged(curves)).frequency]
+    assert lengths == [len(LombScargle(*curve).autofrequency()) for curve in curves]
+
+
+@pytest.mark.parametrize("stray", [[], [300.0]], ids=["a cluster", "and a stray"])
+def test_singular_frequencies_stay_exact_however_many(stray):
+    time = np.r_[np.random.default_rng(0).uniform(0, 1e-3, 50_000), stray]
+    value = np.minimum(time * 2e3 - 1, 1) ** 2
+    frequency = np.linspace(0.001, 0.5, 5000)
+    probe = np.s_[7::499]
+    exact = least_squares(time, value, np.ones_like(time), frequency[probe])
+    np.testing.assert_allclose(power_of(time, value, None, frequency)[probe], exact, atol=1e-4)
+
+
+def test_what_cannot_be_summed_exactly_is_refused():
+    time, value, error = noisy(100_000)
+    error[0] *= 1e-9
+    with pytest.raises(InputError, match="one or two phases"):
+        power_of(time, value, error, 100 + np.arange(100_000) / 1600)
 
 
 def test_each_band_has_its_own_zero_point():

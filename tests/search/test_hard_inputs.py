@@ -26,12 +26,13 @@ def fitted(curves):
     return np.hstack([fits["chi2"] / 300, fits["t_E"] / (fits["t_E"] + fits["t_E_err"])])
 
 
+PERIOD_COLUMNS = ["period", "power", "false_alarm", "amplitude"]
 # Each gives numbers of order one that do not depend on the time's origin or the order of the rows.
 FUNCTIONS = {
     "default": lambda c: lcaccel.classify(c)["probability"],
     "belokurov03": lambda c: lcaccel.classify(c, "belokurov03")["probability"],
     "periodogram": lambda c: lcaccel.periodogram(c, FREQUENCY).power[0],
-    "best_periods": lambda c: numbers(lcaccel.best_periods(c, FREQUENCY)),
+    "best_periods": lambda c: numbers(lcaccel.best_periods(c, FREQUENCY)[PERIOD_COLUMNS]),
     "autocorrelation": lambda c: lcaccel.autocorrelation(c)[0],
     "reversal_correlation": lambda c: lcaccel.reversal_correlation(c)[0],
     "sigma_clip": lambda c: np.sort(lcaccel.sigma_clip(c).curves.value),

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcaccel.curves import LightCurves
 from lcaccel.results import Results
 
 
-def band_table(found: dict[str, NDArray[Any]], batch: LightCurves) -> Results:
+def band_table(found: dict[str, NDArray[Any]], band_names: NDArray[Any] | None) -> Results:
     """Return the core's columns of bands, with whole numbers as integers and codes as names."""
-    names = np.array([""]) if batch.band_names is None else batch.band_names
+    names = np.array([""]) if band_names is None else band_names
     counts = {name: found[name].astype(np.int64) for name in ("curve", "band", "n_points")}
     return Results(found | counts | {"band": names[counts["band"]]})
 

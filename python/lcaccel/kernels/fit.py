@@ -193,7 +193,7 @@ def _band_table(found: dict[str, NDArray[Any]], batch: LightCurves, zero_point: 
         "peak_mag_low": as_magnitude(found["peak_flux_high"], zero_point),
         "peak_mag_high": as_magnitude(found["peak_flux_low"], zero_point),
     }
-    return band_table(found | magnitudes, batch)
+    return band_table(found | magnitudes, batch.band_names)
 
 
 def _leading(bands: Results, curves: int) -> dict[str, NDArray[Any]]:

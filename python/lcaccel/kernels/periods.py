@@ -1,5 +1,6 @@
 """Each curve's best periods, and what to make of them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lcaccel.checks import counting
+from lcaccel.curves import LightCurves
 from lcaccel.kernels.bands import band_columns, band_table, leading_band
 from lcaccel.kernels.common import bookkeeping, named
 from lcaccel.kernels.periodogram import normalization_code, refusing_singular, with_grids
@@ -64,48 +66,65 @@ def best_periods(
 
     Examples
     --------
-    >>> from lcaccel import LightCurves
     >>> t = np.random.default_rng(0).uniform(0, 500, 80)
     >>> best_periods(LightCurves(t, mag=np.sin(2 * np.pi * t / 0.37)))["period"].round(4).tolist()
     [0.37]
     """
     workers, kind = thread_count(threads), normalization_code(normalization)
     peaks, rank = counting(peaks, "peaks", 100), frequency is None
-    batch, _, grids, _ = with_grids(curves, frequency, options, workers, search=True)
+    batch, given, grids, _ = with_grids(curves, frequency, options, workers, search=True)
     with refusing_singular():
         found = core.best_periods(batch.columns, grids, bool(fit_mean), kind, peaks, rank, workers)
-    of_peaks, of_curves, of_bands = map(named, found)
+    of_peaks, curve, of_bands = map(named, found)
     best, power, standard = (
         of_peaks[name].reshape(-1, peaks) for name in ("frequency", "power", "standard_power")
     )
-    each = {name: values[:, None] for name, values in of_curves.items()}
-
-    unequal = of_curves["unequal_minima"] > 0
-    given = best.copy()
-    given[unequal & rank, 0] /= 2
+    if given is not None and grids.listed is None:  # the caller's own numbers, to the last bit
+        place = np.rint((best - grids.first) / grids.step)
+        best = np.where(place >= 0, given[np.fmax(place, 0).astype(np.int64)], np.nan)
+    unequal = curve["unequal_minima"] > 0
+    fundamental = best.copy()
+    fundamental[unequal & rank, 0] /= 2
     with np.errstate(divide="ignore"):
-        period = 1 / given
-        orbital = np.where(unequal | (of_curves["dips"] > 0), 2 / best[:, 0], np.nan)
-    by_peak = {
-        "period": period,
-        "frequency": given,
-        "power": power.astype(np.float32),
-        "false_alarm": _false_alarm(standard, grids.highest()[:, None], each),
-        "alias": _is_alias(best, each["span"]),
-    }
-    table: dict[str, Column] = {"id": batch.ids}
-    table |= {name: values[:, 0] if peaks == 1 else values for name, values in by_peak.items()}
-    table |= {"doubled": unequal & rank, "orbital_period": orbital}
+        period = 1 / fundamental
+        orbital = np.where(unequal | (curve["dips"] > 0), 2 / best[:, 0], np.nan)
 
-    amplitudes = band_table(of_bands, batch)
-    if bands is None:
-        names = () if batch.band_names is None else batch.band_names.tolist()
-        bands = names if len(names) <= _MOST_BAND_COLUMNS else ()
-    wanted = [bands] if isinstance(bands, str) else bands
-    table |= leading_band(amplitudes, len(batch), "n_points", ("amplitude",))
-    table |= band_columns(amplitudes, len(batch), wanted, ("amplitude",))
-    status, n_points = (of_curves[name].astype(np.int64) for name in ("status", "n_points"))
+    wanted = np.s_[:, 0] if peaks == 1 else np.s_[:, :]
+    highest = grids.highest()
+    table: dict[str, Column] = {
+        "id": batch.ids,
+        "period": period[wanted],
+        "frequency": fundamental[wanted],
+        "power": power.astype(np.float32)[wanted],
+        "false_alarm": lambda: _false_alarm(standard.T, highest, curve).T[wanted],
+        "alias": lambda: _is_alias(best.T, curve["span"]).T[wanted],
+        "doubled": unequal & rank,
+        "orbital_period": orbital,
+    }
+    table |= _amplitudes(of_bands, batch, bands)
+    status, n_points = (curve[name].astype(np.int64) for name in ("status", "n_points"))
     return Results(table | bookkeeping(batch, status, n_points, taken=table))
+
+
+def _amplitudes(
+    found: dict[str, Array], batch: LightCurves, wanted: Sequence[Any] | None
+) -> dict[str, Column]:
+    """Return the columns of the fullest band and of each wanted one, to be made on first use."""
+    names, count = batch.band_names, len(batch)
+    if wanted is None:
+        wanted = [] if names is None or len(names) > _MOST_BAND_COLUMNS else names.tolist()
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    made: dict[str, NDArray[Any]] = {}
+
+    def column(name: str) -> NDArray[Any]:
+        if not made:
+            bands = band_table(found, names)
+            own = band_columns(bands, count, wanted, ("amplitude",))
+            made.update(leading_band(bands, count, "n_points", ("amplitude",)) | own)
+        return made[name]
+
+    columns = ("band", "amplitude", *(f"amplitude_{band}" for band in wanted))
+    return {name: functools.partial(column, name) for name in columns}
 
 
 def _false_alarm(power: Array, highest: Array, curve: dict[str, Array]) -> Array:
