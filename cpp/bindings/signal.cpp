@@ -101,8 +101,21 @@ PeriodogramOptions options_of(bool fit_mean, int normalization) {
     return {fit_mean, static_cast<Normalization>(normalization)};
 }
 
-double nanoseconds_for(const Batch& batch, const Grids& grids) {
-    return 3.0 * static_cast<double>(batch.all_rows() + grids.start(batch.size));
+// As `run`, but a curve that cannot be summed exactly raises Singular with the curve's number.
+struct Singular : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+template <class Scratch>
+void run_on_grids(const Batch& batch, const Grids& grids, size_t threads, auto body) {
+    const double nanoseconds =
+        3.0 * static_cast<double>(batch.all_rows() + grids.start(batch.size));
+    run<Scratch>(batch.size, nanoseconds, threads, [&](size_t i, Scratch& scratch) {
+        try {
+            body(i, scratch);
+        } catch (const SingularSampling&) {
+            throw Singular(std::to_string(i));
+        }
+    });
 }
 
 Array<float> periodogram(const py::tuple& columns, const py::tuple& frequencies, bool fit_mean,
@@ -112,10 +125,9 @@ Array<float> periodogram(const py::tuple& columns, const py::tuple& frequencies,
     const PeriodogramOptions options = options_of(fit_mean, normalization);
     auto powers = make_array<float>(grids.start(batch.size));
     float* const all = powers.mutable_data();
-    run<Spectrum>(batch.size, nanoseconds_for(batch, grids), threads,
-                  [&](size_t i, Spectrum& spectrum) {
-                      spectrum.write_powers(batch, i, grids, options, all);
-                  });
+    run_on_grids<Spectrum>(batch, grids, threads, [&](size_t i, Spectrum& spectrum) {
+        spectrum.write_powers(batch, i, grids, options, all);
+    });
     return powers;
 }
 
@@ -128,10 +140,9 @@ py::tuple best_periods(const py::tuple& columns, const py::tuple& frequencies, b
     const PeriodOptions options{options_of(fit_mean, normalization), rank};
     std::vector<PeriodRow> peaks(batch.size * count);
     std::vector<PeriodSummary> curves(batch.size);
-    run<PeriodFinder>(
-        batch.size, nanoseconds_for(batch, grids), threads, [&](size_t i, PeriodFinder& finder) {
-            curves[i] = finder.find(batch, i, grids.of(i), options, {&peaks[i * count], count});
-        });
+    run_on_grids<PeriodFinder>(batch, grids, threads, [&](size_t i, PeriodFinder& finder) {
+        curves[i] = finder.find(batch, i, grids.of(i), options, {&peaks[i * count], count});
+    });
     std::vector<BandAmplitude> bands;
     for (const PeriodSummary& curve : curves) {
         bands.insert(bands.end(), curve.bands.begin(), curve.bands.end());
@@ -159,7 +170,7 @@ void register_signal(py::module_& module) {
                [](const Array<double>& f) { return even_step({f.data(), length(f)}); });
     module.def("periodogram", &periodogram);
     module.def("best_periods", &best_periods);
-    py::register_local_exception<SingularSampling>(module, "SingularSampling");
+    py::register_local_exception<Singular>(module, "Singular");
 }
 
 }  // namespace lcaccel::bindings

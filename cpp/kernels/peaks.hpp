@@ -109,8 +109,8 @@ class PeakFinder {
     // grid costs more than this many blocks for each peak, which is about what noise needs.
     static constexpr double kMostShare = 0.65;
     static constexpr size_t kBlocksAPeak = 6, kBlocksAtLeast = 30;
-    static constexpr double kLeastEffective =
-        45;  // in effect; with fewer, the window is never small
+    // With fewer points than this, in effect, the window is never small.
+    static constexpr double kLeastEffective = 45;
     // Neighbours that are solved apart differ in rounding, which must not hide a peak.
     static constexpr float kTie = 1e-5F;
     static constexpr size_t kCells = Envelope::kCells;
@@ -162,9 +162,11 @@ class PeakFinder {
             spent +=
                 Periodogram::cost(points.size, edge(end) - edge(begin)) + blocks / kLanes<float>;
             if (solved == usual_blocks()) {
+                // The open blocks will dwindle as the peaks rise, but seldom by more than half.
                 const auto open = std::count_if(&bound_[0], &bound_[blocks], is_open);
-                spent = static_cast<size_t>(open) * (spent / solved) > 2 * affordable ? affordable
-                                                                                      : spent;
+                if (static_cast<size_t>(open) / 2 * (spent / solved) > affordable) {
+                    break;
+                }
             }
         }
         return false;

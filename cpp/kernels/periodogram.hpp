@@ -11,7 +11,7 @@
 // where c is kFloatMeshCost or kDoubleMeshCost.
 #pragma once
 
-#include <stdexcept>
+#include <exception>
 #include <vector>
 
 #include "kernels/condense.hpp"
@@ -64,12 +64,7 @@ struct PeriodogramOptions {
 };
 
 // A curve whose exact powers would take more direct sums than it is allowed.
-struct SingularSampling : std::domain_error {
-    SingularSampling()
-        : std::domain_error(
-              "a curve's times, as weighted, fall on only one or two phases at too many of these "
-              "frequencies to sum them exactly. Bin its points, or ask for fewer frequencies") {}
-};
+struct SingularSampling : std::exception {};
 
 class Periodogram {
   public:

@@ -148,7 +148,7 @@ def test_singular_frequencies_stay_exact_however_many(stray):
 def test_what_cannot_be_summed_exactly_is_refused():
     time, value, error = noisy(100_000)
     error[0] *= 1e-9
-    with pytest.raises(InputError, match="one or two phases"):
+    with pytest.raises(InputError, match="curve 0 falls on one or two phases"):
         power_of(time, value, error, 100 + np.arange(100_000) / 1600)
 
 

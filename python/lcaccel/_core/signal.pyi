@@ -10,7 +10,7 @@ _Grids: TypeAlias = tuple[Doubles, Doubles, Integers, Doubles | None]
 MAX_FREQUENCIES: int
 NORMALIZATIONS: dict[str, int]
 
-class SingularSampling(Exception): ...
+class Singular(Exception): ...
 
 def sigma_clip(
     columns: Columns, lower: float, upper: float, iterations: int, median: bool, threads: int, /

@@ -74,7 +74,7 @@ def periodogram(
             f"these spectra hold {offsets[-1]:,} powers; the limit is {_MOST_POWERS:,}. "
             "Pass fewer curves at a time, or use best_periods"
         )
-    with refusing_singular():
+    with refusing_singular(batch):
         powers = core.periodogram(batch.columns, grids, bool(fit_mean), kind, workers)
 
     count = len(batch)
@@ -101,12 +101,15 @@ def normalization_code(name: str) -> int:
 
 
 @contextlib.contextmanager
-def refusing_singular() -> Iterator[None]:
+def refusing_singular(batch: LightCurves) -> Iterator[None]:
     """Turn the core's refusal of a curve that it cannot sum exactly into an `InputError`."""
     try:
         yield
-    except core.SingularSampling as error:
-        raise InputError(str(error)) from None
+    except core.Singular as error:
+        raise InputError(
+            f"the weight of curve {batch.ids[int(str(error))]} falls on one or two phases at too "
+            "many frequencies to sum them exactly. Look for a tiny error, or ask for fewer"
+        ) from None
 
 
 def with_grids(

@@ -73,7 +73,7 @@ def best_periods(
     workers, kind = thread_count(threads), normalization_code(normalization)
     peaks, rank = counting(peaks, "peaks", 100), frequency is None
     batch, given, grids, _ = with_grids(curves, frequency, options, workers, search=True)
-    with refusing_singular():
+    with refusing_singular(batch):
         found = core.best_periods(batch.columns, grids, bool(fit_mean), kind, peaks, rank, workers)
     of_peaks, curve, of_bands = map(named, found)
     best, power, standard = (
