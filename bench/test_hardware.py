@@ -39,7 +39,7 @@ def against_arithmetic(race, ours, operations, count):
 
 def test_periodogram_against_arithmetic(race, stars):
     frequency = np.arange(1, 2 * POINTS + 1) / 4000
-    # Two meshes; for each point 16 weights in mirrored pairs, 32 mesh values and a phasor; the powers.
+    # Two meshes; for each point 8 pairs of weights, 32 mesh values and a phasor; the powers.
     operations = 2 * fft(3072) + POINTS * (16 * 8 + 32 * 2 + 60) + 25 * frequency.size
     against_arithmetic(
         race, lambda: lcaccel.periodogram(stars, frequency, False, threads=1), operations, COUNT

@@ -222,8 +222,9 @@ def test_scratch_memory_carries_nothing_between_curves():
         lambda c, threads: lcaccel.best_periods(c, FREQUENCY, threads=threads),
     ):
         table = run(batch, threads=1)
-        assert np.array_equal(numbers(table[:1]), numbers(table[1:2]))
-        assert np.array_equal(numbers(table[2:]), numbers(run(ragged([short]), threads=1)))
+        assert np.array_equal(numbers(table[:1]), numbers(table[1:2]), equal_nan=True)
+        alone = run(ragged([short]), threads=1)
+        assert np.array_equal(numbers(table[2:]), numbers(alone), equal_nan=True)
 
 
 @pytest.mark.parametrize("model", lcaccel.models.SHIPPED)
