@@ -153,8 +153,9 @@ def test_extreme_shapes(race, lengths):
         "one of a million points": [10**6],
         "a million curves": np.full(10**6, 20),
     }[lengths]
-    time = np.cumsum(rng.exponential(1, np.sum(sizes)))
-    curves = LightCurves(time, flux=rng.normal(size=time.size), offsets=np.r_[0, np.cumsum(sizes)])
+    time, offsets = np.cumsum(rng.exponential(1, np.sum(sizes))), np.r_[0, np.cumsum(sizes)]
+    time -= np.repeat(time[offsets[:-1]], sizes)
+    curves = LightCurves(time, flux=rng.normal(size=time.size), offsets=offsets)
     part = curves[:20_000]
     assert (lcaccel.classify(part)["verdict"] == "microlensing").mean() < 0.002
     race(

@@ -22,8 +22,7 @@ class BandFinder {
         std::int32_t* code = codes_.reserve(size);
         std::copy_n(codes, size, code);
         store(code + size, splat(kNoCode));
-        if (!changes_often(size)) {
-            add_runs(code, size, bands);
+        if (add_runs(size, kFewBands, bands)) {
             if (are_distinct(bands)) {
                 return false;
             }
@@ -43,30 +42,22 @@ class BandFinder {
     // is quicker than a pass for each.
     static constexpr size_t kFewBands = 16;
 
-    // A bit for each row of the vector at i that ends a run.
-    static unsigned run_ends(const std::int32_t* code, size_t i, size_t size) {
-        const unsigned own = size - i < kStep ? (1U << (size - i)) - 1 : ~0U;
-        return lane_bits(load(code + i) != load(code + i + 1)) & own;
-    }
-
-    bool changes_often(size_t size) const {
-        size_t runs = 0;
-        for (size_t i = 0; i < size && runs <= kFewBands; i += kStep) {
-            runs += static_cast<size_t>(std::popcount(run_ends(codes_.data(), i, size)));
-        }
-        return runs > kFewBands;
-    }
-
-    // The codes end with kNoCode.
-    void add_runs(const std::int32_t* code, size_t size, std::vector<Band>& bands) {
-        std::uint32_t *const ends = ends_.reserve(size), *last = ends;
+    // Adds a band for each run of equal codes, unless there are more than `most`.
+    bool add_runs(size_t size, size_t most, std::vector<Band>& bands) {
+        const std::int32_t* code = codes_.data();
+        std::uint32_t *const ends = ends_.reserve(std::min(size, most)), *last = ends;
         for (size_t i = 0; i < size; i += kStep) {
-            last = list_lanes(run_ends(code, i, size), i + 1, last);
+            const unsigned own = size - i < kStep ? (1U << (size - i)) - 1 : ~0U;
+            last = list_lanes(lane_bits(load(code + i) != load(code + i + 1)) & own, i + 1, last);
+            if (last > ends + most) {
+                return false;
+            }
         }
         size_t begin = 0;
         for (const std::uint32_t* end = ends; end < last; begin = *end++) {
             add(bands, begin, *end, code[begin]);
         }
+        return true;
     }
 
     static void add(std::vector<Band>& bands, size_t begin, size_t end, std::int32_t code) {
@@ -119,7 +110,7 @@ class BandFinder {
         std::copy_n(sorter_.order(key, size, std::less{}), size, rows);
         std::transform(rows, rows + size, codes_.data(),
                        [&](size_t row) { return static_cast<std::int32_t>(key[row]); });
-        add_runs(codes_.data(), size, bands);
+        add_runs(size, kNoCode, bands);
     }
 
     Buffer<std::int32_t> codes_;  // and a vector of kNoCode

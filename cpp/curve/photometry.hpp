@@ -6,6 +6,8 @@
 // the times are rounded to a second or less, and the bands are ordered by their own data.
 #pragma once
 
+#include <tuple>
+
 #include "curve/points.hpp"
 #include "numeric/robust.hpp"
 
@@ -93,24 +95,11 @@ class Photometry {
         if (bands.size() == 1) {
             return nullptr;
         }
-        if (follow_rows() || merge_two_bands()) {
-            return order_.data();
+        std::uint32_t* order = order_.reserve(std::max(size, points_->input_rows));
+        if (!follow_rows() && !join_fullest_band() && !merge_two_bands()) {
+            sort_points(bands, order);
         }
-        double* key = keys_.reserve(size);
-        std::uint32_t* position = positions_.reserve(size);
-        for (size_t at = 0; const FluxBand& band : bands) {
-            const double* t = &time[band.begin];
-            for (size_t i = 0, n = band.size; i < n; i += kLanes<float>) {
-                store(key + at + i, load(t + i));
-                store(key + at + i + kLanes<double>, load(t + i + kLanes<double>));
-            }
-            count_from(band.begin, band.size, position + at);
-            at += band.size;
-        }
-        const std::uint32_t* order = sorter_.order(
-            key, size, [&](size_t a, size_t b) { return wins_tie(position[a], position[b]); });
-        gather(position, order, size, order_.reserve(size));
-        return order_.data();
+        return order;
     }
 
   private:
@@ -149,7 +138,7 @@ class Photometry {
                    (static_cast<size_t>(t[b] == t[a]) &
                     static_cast<size_t>(y[b] * w[b] < y[a] * w[a]));
         };
-        std::uint32_t *front = order_.reserve(size), *back = front + size;
+        std::uint32_t *front = order_.data(), *back = front + size;
         size_t a = bands[0].begin, a_end = a + bands[0].size, b = bands[1].begin,
                b_end = b + bands[1].size;
         while (a + 1 < a_end && b + 1 < b_end) {
@@ -168,7 +157,8 @@ class Photometry {
 
     // Points of one time go by significance, so that the order of the bands has no effect.
     bool wins_tie(size_t a, size_t b) const {
-        return std::pair(flux[a] * weight[a], a) < std::pair(flux[b] * weight[b], b);
+        const float own = flux[a] * weight[a], other = flux[b] * weight[b];
+        return own != other ? own < other : a < b;
     }
 
     // Takes the order of the input's rows, and says whether that is the order of time.
@@ -181,7 +171,7 @@ class Photometry {
             return false;  // the fullest band is not interleaved with the others
         }
         const size_t count = points_->input_rows;
-        std::uint32_t* order = order_.reserve(count);
+        std::uint32_t* order = order_.data();
         if (size < count) {
             std::fill_n(order, count, kUnused);
         }
@@ -194,13 +184,66 @@ class Photometry {
         if (size < count) {
             static_cast<void>(std::remove(order, order + count, kUnused));
         }
+        return settle_order();
+    }
+
+    // Says whether `order_` is in order of time, and if so orders its ties.
+    bool settle_order() {
         double* in_order = keys_.reserve(size);
-        gather(time.data(), order, size, in_order);
+        gather(time.data(), order_.data(), size, in_order);
         const double step = least_step(in_order, size);
         if (step == 0) {
-            break_ties(in_order, order, size, [&](size_t a, size_t b) { return wins_tie(a, b); });
+            break_ties(in_order, order_.data(), size,
+                       [&](size_t a, size_t b) { return wins_tie(a, b); });
         }
         return step >= 0;
+    }
+
+    // Sorts the other bands' points, and puts them among those of the fullest, if they are few.
+    bool join_fullest_band() {
+        constexpr size_t kOneIn = 5;
+        const FluxBand& fullest = bands.back();
+        const size_t others = size - fullest.size, end = fullest.begin + fullest.size;
+        if (others > size / kOneIn) {
+            return false;
+        }
+        std::uint32_t *rest = rest_.reserve(others), *to = order_.data();
+        sort_points(std::span(bands).first(bands.size() - 1), rest);
+        const double* t = time.data();
+        size_t next = fullest.begin;
+        for (const std::uint32_t other : std::span(rest, others)) {
+            for (size_t earlier = kLanes<float>; earlier == kLanes<float>; next += earlier) {
+                const auto before = [&](size_t k) {
+                    return lane_bits(load(t + next + k) < t[other]) << k;
+                };
+                earlier = std::min<size_t>(std::countr_one(before(0) | before(kLanes<double>)),
+                                           end - next);
+                count_from(next, 1, to);
+                to += earlier;
+            }
+            *to++ = other;
+        }
+        count_from(next, end - next, to);
+        return settle_order();
+    }
+
+    // Writes the positions of some bands' points in order of time.
+    void sort_points(std::span<const FluxBand> some, std::uint32_t* to) {
+        double* key = keys_.reserve(size);
+        std::uint32_t* position = positions_.reserve(size);
+        size_t count = 0;
+        for (const FluxBand& band : some) {
+            const double* t = &time[band.begin];
+            for (size_t i = 0, n = band.size; i < n; i += kLanes<float>) {
+                store(key + count + i, load(t + i));
+                store(key + count + i + kLanes<double>, load(t + i + kLanes<double>));
+            }
+            count_from(band.begin, band.size, position + count);
+            count += band.size;
+        }
+        const std::uint32_t* order = sorter_.order(
+            key, count, [&](size_t a, size_t b) { return wins_tie(position[a], position[b]); });
+        gather(position, order, count, to);
     }
 
     // By size, times, and the shape of the first three values, none of which a unit changes.
@@ -258,13 +301,13 @@ class Photometry {
         const bool has_errors = band.source.has_errors;
         double* times = &time[band.begin];
         float *fluxes = &flux[band.begin], *errors = &weight[band.begin];
+        const auto rounded = [&](Doubles x) { return (x - origin + rounder) - rounder; };
+        const double last = t[n - 1];
+        store(&time[band.end() - kLanes<double>], rounded(splat(last)));
+        for_vectors<double>(n, [&](size_t i, auto inside) {
+            store(times + i, rounded(inside(load(t + i), last)));
+        });
         for_vectors<float>(n, [&](size_t i, auto inside) {
-            for (const size_t at : {i, i + kLanes<double>}) {
-                const auto own =
-                    lane_numbers<double>() + static_cast<double>(at) < static_cast<double>(n);
-                store(times + at,
-                      ((own ? load(t + at) : splat(t[n - 1])) - origin + rounder) - rounder);
-            }
             const Floats y =
                 narrow<float>([&](size_t k) { return (load(value + i + k) - median) * scale; });
             const Floats sigma =
@@ -306,7 +349,7 @@ class Photometry {
     const double *values_ = nullptr, *errors_ = nullptr;  // those of the Points, as fluxes
     double rounder_ = 0;
     Buffer<double> keys_, converted_, converted_errors_;
-    Buffer<std::uint32_t> positions_, order_;
+    Buffer<std::uint32_t> positions_, order_, rest_;
 };
 
 // Fills `to` with value(i) for each point, in the order that Photometry::chronology gave.

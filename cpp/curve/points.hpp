@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <limits>
 #include <span>
-#include <tuple>
 #include <vector>
 
 #include "curve/bands.hpp"
@@ -69,18 +68,13 @@ class Points {
         }
         keep_rows();
         for (const Band& band : bands) {
-            const double* t = &time[band.begin];
-            const double step = least_step(t, band.size);
-            const double *v = &value[band.begin], *e = &error[band.begin], sign = is_mag ? -1 : 1;
-            const auto before = [&](size_t a, size_t b) {
-                return std::tuple(sign * v[a], e[a]) < std::tuple(sign * v[b], e[b]);
-            };
-            if (step < 0 || (step == 0 && !settle_ties(band, before))) {
-                const std::uint32_t* order = sorter_.order(t, band.size, before);
-                for (Buffer<double>* column : {&time, &value, &error}) {
-                    rearrange(*column, band, order, spare_);
-                }
-                rearrange(rows_, band, order, spare_rows_);
+            const double step = least_step(&time[band.begin], band.size);
+            if (step < 0) {
+                sort_points(band.begin, band.size);
+            } else if (step == 0) {  // as float32 dates make them
+                for_ties(&time[band.begin], band.size, [&](size_t first, size_t count) {
+                    order_tied(band.begin + first, count);
+                });
             }
         }
         return true;
@@ -249,9 +243,7 @@ class Points {
             return a == b || narrowed(a) == b || a == narrowed(b);
         };
         for (Band& band : bands) {
-            const double *first = &time[band.begin], *last = first + band.size;
-            const auto tie = static_cast<size_t>(std::adjacent_find(first, last) - first);
-            size_t kept = band.begin + tie;
+            size_t kept = first_likely_copy(band);
             for (size_t i = kept + 1; i < band.begin + band.size; ++i) {
                 if (time[i] == time[kept] && same(value[i], value[kept]) &&
                     same(error[i], error[kept])) {
@@ -263,6 +255,25 @@ class Points {
             band.size = std::min(band.size, kept + 1 - band.begin);
         }
         close_gaps();
+    }
+
+    // The first point whose next has its time and, as a float, its value; else the band's last.
+    size_t first_likely_copy(const Band& band) const {
+        const double *t = time.data(), *v = value.data();
+        const size_t last = band.begin + band.size - 1;
+        const auto narrowed = [&](size_t i) {
+            return narrow<float>([&](size_t k) { return lcaccel::load(v + i + k); });
+        };
+        for (size_t i = band.begin; i < last; i += kLanes<float>) {
+            const auto ties = [&](size_t k) {
+                return lane_bits(lcaccel::load(t + i + k) == lcaccel::load(t + i + k + 1)) << k;
+            };
+            const unsigned alike = lane_bits(narrowed(i) == narrowed(i + 1));
+            if (const unsigned both = (ties(0) | ties(kLanes<double>)) & alike; both != 0) {
+                return std::min(i + static_cast<size_t>(std::countr_zero(both)), last);
+            }
+        }
+        return last;
     }
 
     // Moves the bands together again, after some have shrunk.
@@ -291,36 +302,47 @@ class Points {
         move(rows_.data());
     }
 
-    // Orders the few equal times of a band that is otherwise sorted, as float32 dates make them.
-    // Gives up if that takes more swaps than there are points.
-    template <class Before>
-    bool settle_ties(const Band& band, Before before) {
-        const double* t = &time[band.begin];
-        size_t swaps = 0;
-        for_vectors<double>(band.size - 1, [&](size_t first, auto inside) {
-            const Doubles step = inside(lcaccel::load(t + first + 1) - lcaccel::load(t + first), 1);
-            for_lanes(lane_bits(step == 0), first + 1, [&](size_t i) {
-                for (; i > 0 && t[i] == t[i - 1] && before(i, i - 1) && ++swaps < band.size; --i) {
-                    const size_t at = band.begin + i;
-                    std::swap(value[at], value[at - 1]);
-                    std::swap(error[at], error[at - 1]);
-                    std::swap(rows_[at], rows_[at - 1]);
-                }
-            });
-        });
-        return swaps < band.size;
+    // Whether point a comes before point b, of the same time.
+    bool wins_tie(size_t a, size_t b) const {
+        const double sign = is_mag ? -1 : 1;
+        return value[a] != value[b] ? sign * value[a] < sign * value[b] : error[a] < error[b];
     }
 
-    template <class T>
-    void rearrange(Buffer<T>& column, const Band& band, const std::uint32_t* order,
-                   Buffer<T>& spare) const {
-        checkpoint(band.size);
-        gather(&column[band.begin], order, band.size, spare.reserve(band.size));
-        if (band.size == size) {
-            std::swap(column, spare);
-        } else {
-            std::copy_n(spare.data(), band.size, &column[band.begin]);
+    // By insertion if they are few.
+    void order_tied(size_t begin, size_t count) {
+        constexpr size_t kFew = 8;
+        if (count > kFew) {
+            sort_points(begin, count);
+            return;
         }
+        for (size_t last = begin + 1; last < begin + count; ++last) {
+            for (size_t i = last; i > begin; --i) {
+                // An exchange with itself is quicker than a branch.
+                const size_t other = i - (wins_tie(i, i - 1) ? 1 : 0);
+                std::swap(value[i], value[other]);
+                std::swap(error[i], error[other]);
+                std::swap(rows_[i], rows_[other]);
+            }
+        }
+    }
+
+    void sort_points(size_t begin, size_t count) {
+        const std::uint32_t* order = sorter_.order(&time[begin], count, [&](size_t a, size_t b) {
+            return wins_tie(begin + a, begin + b);
+        });
+        const auto rearrange = [&]<class T>(Buffer<T>& column, Buffer<T>& spare) {
+            checkpoint(count);
+            gather(&column[begin], order, count, spare.reserve(count));
+            if (count == size) {
+                std::swap(column, spare);
+            } else {
+                std::copy_n(spare.data(), count, &column[begin]);
+            }
+        };
+        for (Buffer<double>* column : {&time, &value, &error}) {
+            rearrange(*column, spare_);
+        }
+        rearrange(rows_, spare_rows_);
     }
 
     BandFinder finder_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <span>
 
 #include "numeric/network.hpp"
 #include "support/buffer.hpp"
@@ -51,27 +52,43 @@ inline double least_step(const double* x, size_t size) {
     return lowest(step);
 }
 
-// Sorts each run of `order` that has one value in `keys`, which lie in that order and never fall.
-template <class T, class Less>
-void break_ties(const T* keys, std::uint32_t* order, size_t size, Less less) {
-    constexpr size_t kBetweenChecks = 1 << 19;
-    for (size_t i = 0, checked = 0; i + 1 < size;) {
-        const unsigned ties = lane_bits(load(keys + i) == load(keys + i + 1));
-        if (ties == 0) {
+// Calls visit(first, count) on each run of two or more equal keys. It lists some before it visits
+// them, since a branch at each would often be guessed wrong.
+template <class T, class Visit>
+void for_ties(const T* keys, size_t size, Visit visit) {
+    constexpr size_t kPart = 512, kBetweenChecks = 1 << 19;
+    std::array<std::uint32_t, kPart + kLanes<float>> tied;
+    for (size_t i = 0, next = 0, checked = 0; i + 1 < size; i = std::max(i, next)) {
+        while (i + 1 < size && lane_bits(load(keys + i) == load(keys + i + 1)) == 0) {
             i += kLanes<T>;
-            continue;
         }
-        const size_t first = i + static_cast<size_t>(std::countr_zero(ties));
-        for (i = first + 1; i < size && keys[i] == keys[first];) {
-            ++i;
+        std::uint32_t* end = tied.data();
+        for (const size_t stop = std::min(i + kPart, size - 1); i < stop; i += kLanes<float>) {
+            unsigned bits = 0;
+            for (size_t k = 0; k < kLanes<float>; k += kLanes<T>) {
+                bits |= lane_bits(load(keys + i + k) == load(keys + i + k + 1)) << k;
+            }
+            end = list_lanes(bits, i, end);
         }
-        if (i > first + 1) {
-            detail::sort_run(order + first, i - first, less);
+        for (const size_t first : std::span(tied.data(), end)) {
+            if (first >= next && first + 1 < size) {
+                for (next = first + 2; next < size && keys[next] == keys[first];) {
+                    ++next;
+                }
+                visit(first, next - first);
+            }
         }
         if (i > checked + kBetweenChecks) {
             checkpoint(i - std::exchange(checked, i));
         }
     }
+}
+
+// Sorts each run of `order` that has one value in `keys`, which lie in that order.
+template <class T, class Less>
+void break_ties(const T* keys, std::uint32_t* order, size_t size, Less less) {
+    for_ties(keys, size,
+             [&](size_t first, size_t count) { detail::sort_run(order + first, count, less); });
 }
 
 class Sorter {
