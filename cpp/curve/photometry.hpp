@@ -181,8 +181,9 @@ class Photometry {
                 order[own[i]] = static_cast<std::uint32_t>(first + i);
             }
         }
-        if (size < count) {
-            static_cast<void>(std::remove(order, order + count, kUnused));
+        for (size_t i = 0, kept = 0; size < count && kept < size; ++i) {
+            order[kept] = order[i];
+            kept += order[i] != kUnused ? 1 : 0;
         }
         return settle_order();
     }

@@ -78,14 +78,15 @@ class BinnedEvent {
         const double nearest = std::max({-t0, t0 - span, 0.0}), farthest = std::max(t0, span - t0);
         reaches_.clear();
         size_t next = 0;
-        double to_level = 0;
-        for (double reach = nearest; reach <= farthest; reaches_.push_back(reach)) {
+        double to_level = 0, reach = nearest;
+        while (reach <= farthest) {
             while (to_level <= reach && next < kLevels.size()) {
                 to_level = shape.time_to(excess * kLevels[next++]);
             }
             const double limit =
                 to_level > reach ? to_level : std::max(reach * kGrowth, half_width);
             reach = std::max(std::min(limit, reach + widest), std::nextafter(reach, 2 * limit));
+            reaches_.push_back(reach);
         }
         edges_.clear();
         std::transform(reaches_.rbegin(), reaches_.rend(), std::back_inserter(edges_),
