@@ -260,6 +260,14 @@ def test_formats_are_told_by_their_content(file_route, kind):
     assert_event(from_files(file_route, "table.txt"))
 
 
+def test_blank_lines_after_a_journals_table_are_no_rows(file_route):
+    Table.from_pandas(star().assign(band="I")).write("table.txt", format="ascii.mrt")
+    with open("table.txt", "a") as file:
+        file.write("\n  \n")
+    curves = lcaccel.read("table.txt")
+    assert (curves.band_names.tolist(), curves.n_dropped.tolist()) == (["I"], [0])
+
+
 def test_ztfs_bulk_text(file_route):
     stars = [
         f"#   {10**14 + i}  120 2  536 12 261.7 -9.7\n"

@@ -67,7 +67,8 @@ def test_binary_lenses_are_found_and_more_often_anomalous():
     ],
 )
 def test_mimics_are_rejected_and_named(kind, expected):
-    result = lcaccel.classify(simulate.field(200, kind, cadence=TIME, seed=12).curves)
+    cadence = None if kind == "quasar" else TIME  # Only its colours tell it from a Be star.
+    result = lcaccel.classify(simulate.field(200, kind, cadence=cadence, seed=12).curves)
     names, counts = np.unique(result["other_class"], return_counts=True)
     assert names[counts.argmax()] == expected
     assert (result["verdict"] == "microlensing").mean() < 0.06

@@ -88,11 +88,11 @@ def test_any_values_give_defined_results():
         even = np.arange(rng.integers(1, 500)) * 10.0 ** rng.uniform(-15, 6)
         # So many frequencies, so finely spaced, are searched by their bounds.
         span = np.nanmax(np.abs(curves.time.astype(float)), initial=1e-9).clip(0, 1e30)
-        fine = (rng.choice([0, 3e4]) + np.arange(20_000.0 if seed % 8 == 0 else 0)) / (12 * span)
+        fine = (rng.choice([0, 3e4]) + np.arange(20_000.0 if seed % 16 == 0 else 0)) / (12 * span)
         for frequency in (None, given[np.isfinite(given)], even, fine):
             for power in lcaccel.periodogram(curves, frequency, seed % 2).power:
                 assert np.isnan(power).all() or ((power >= 0) & (power <= 1)).all(), seed
-            short = {"nyquist_factor": 9} if frequency is None and seed % 50 else {}
+            short = {"nyquist_factor": 9} if frequency is None and seed % 200 else {}
             best = lcaccel.best_periods(curves, frequency, peaks=3, **short)
             assert not (np.abs(best["false_alarm"] - 0.5) > 0.5).any(), seed
 

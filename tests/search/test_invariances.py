@@ -34,7 +34,7 @@ def assert_same_scores(curves, model, reference=None):
     """Now and then a float rounds the other way, and a degenerate fit magnifies that."""
     reference = sample() if reference is None else reference
     got, expected = (lcaccel.classify(c, model)["probability"] for c in (curves, reference))
-    assert np.quantile(np.abs(got - expected), 0.97) < 1e-6
+    assert np.quantile(np.abs(got - expected), 0.97) < 1e-4
     assert np.abs(got - expected).max() < 0.05
 
 

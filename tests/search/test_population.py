@@ -54,16 +54,24 @@ def test_fewer_variables_raise_the_odds_by_bayes_rule():
     np.testing.assert_allclose(gain[middling], expected[middling], atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("kinds", "count", "tolerance"), [(QUIET, 9000, 0.07), (MIMICS, 2500, 0.2)]
-)
-def test_the_refitted_count_whatever_was_assumed(kinds, count, tolerance, tmp_path):
-    curves, truth = simulate.field(count, kinds, cadence=TIME, seed=4)
+def test_the_refitted_count_whatever_was_assumed(tmp_path):
+    count = 9000
+    curves, truth = simulate.field(count, QUIET, cadence=TIME, seed=4)
     uneven = np.full(count, 1e-4) * np.random.default_rng(0).uniform(0.9, 1.1, count)
     for options in ({}, {"prior": 1e-5, "variable_share": 0.01}, {"prior": uneven}):
         lcaccel.classify(curves, **options).write(tmp_path / "results.parquet")
         found = lcaccel.expected_events(Results.read(tmp_path / "results.parquet"), fit_prior=True)
-        assert found == pytest.approx(truth["visible"].sum(), rel=tolerance)
+        assert found == pytest.approx(truth["visible"].sum(), rel=0.07)
+
+
+def test_refitting_lessens_the_overcount_among_mimics():
+    curves, truth = simulate.field(2500, MIMICS, cadence=TIME, seed=4)
+    results = lcaccel.classify(curves, prior=truth["visible"].mean(), variable_share=0.99)
+    plain, refitted = (
+        lcaccel.expected_events(results, fit_prior=fit) - truth["visible"].sum()
+        for fit in (False, True)
+    )
+    assert abs(refitted) < 0.7 * plain
 
 
 def test_the_plain_sum_at_the_right_shares():

@@ -41,7 +41,7 @@ def test_the_amount_of_baseline_and_its_zero_do_not_matter(days, baseline):
     time = np.arange(-days, days, 0.01)
     flux = baseline + 4 * (paczynski(time, 0, 1, 0.5) - 1)
     flux += np.random.default_rng(days).normal(size=time.size)
-    assert lcaccel.classify(LightCurves(time, flux=flux, error=1))["probability"][0] > 0.9
+    assert lcaccel.classify(LightCurves(time, flux=flux, error=1))["verdict"] == ["microlensing"]
 
 
 def test_the_binned_features_do_not_count_points():

@@ -138,7 +138,7 @@ def _false_alarm(power: Array, highest: Array, curve: dict[str, Array]) -> Array
     n = curve["n_points"] - curve["n_bands"]
     n = np.where(n > 2, n, np.nan)
     gammas = np.sqrt(n / 2 - 0.75 + 1 / (16 * n - 24))  # their ratio, to 0.1%
-    width = highest * np.sqrt(4 * np.pi) * curve["time_spread"]
+    width = highest * np.where(np.isnan(power), np.nan, curve["time_spread"]) * np.sqrt(4 * np.pi)
     with np.errstate(under="ignore"):
         crossings = gammas * width * (1 - power) ** ((n - 3) / 2) * np.sqrt(power)
         chance: Array = (1 - power) ** ((n - 2) / 2) * np.exp(-crossings) - np.expm1(-crossings)

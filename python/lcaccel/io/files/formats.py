@@ -60,7 +60,7 @@ def astropy_tables(kind: str, content: bytes) -> list[Any]:
     if kind == "ecsv":
         # Gaia writes arrays of flags as ["False", ...], and astropy takes any such word for true.
         text = with_ids_quoted(text).replace('""False""', "false").replace('""True""', "true")
-    lines = text.splitlines()
+    lines = [line for line in text.splitlines() if line.strip()]  # blank ones would become rows
     with from_library(), warnings.catch_warnings(action="ignore"):  # They are about metadata.
         if kind == "votable":
             found = votable.parse(io.BytesIO(content), verify="ignore").iter_tables()
