@@ -80,10 +80,22 @@ def clear_burst(scene, rng):
     return burst
 
 
-def doubles(scene, burst):
-    """Whether a burst, blurred by the PSF, is twice as bright as its trail."""
-    blurred = math.erf(burst.duration * scene.speed / scene.fwhm * 2.355 / math.sqrt(8))
-    return (10 ** (-0.4 * burst.delta_mag) - 1) * blurred >= 1
+def ideal_snr(scene, burst):
+    """The S/N of the best linear filter on a lone, endless trail, given the atmosphere's spectrum.
+
+    Scintillation multiplies the trail, and motion along it adds the derivative of the shift. Motion
+    across it and changes of width are left out, since a wide aperture could remove them.
+    """
+    k, step = np.linspace(-1, 1, 4001, retstep=True)  # cycles a pixel
+    flux = scene.rate(burst.magnitude) / scene.speed
+    psf = np.exp(-2 * (np.pi * k * scene.fwhm / 2.355) ** 2)
+    spectrum = (1 + (2 * np.pi * k * scene.coherence * scene.speed) ** 2) ** -1.5
+    relative = (
+        scene.scintillation**2 + (2 * np.pi * k * scene.image_motion / scene.pixel_scale) ** 2
+    )
+    air = (flux * psf) ** 2 * relative * spectrum / (spectrum.sum() * step)
+    signal = scene.excess_flux(burst) * np.sinc(k * burst.duration * scene.speed) * psf
+    return math.sqrt(step * np.sum(signal**2 / (1.8 * scene.fwhm * scene.noise**2 + flux + air)))
 
 
 def conditions(args):
@@ -98,12 +110,13 @@ def conditions(args):
             false += len(search(scene, images.non_variable, args.model))
             rows = search(scene, images.variable, args.model)
             found += [
-                (bool(evaluate.match(rows, scene, b)), doubles(scene, b)) for b in scene.bursts
+                (bool(evaluate.match(rows, scene, b)), ideal_snr(scene, b)) for b in scene.bursts
             ]
-        hit, clear = np.array(found).T
+        hit, ideal = np.array(found).T
         print(
-            f"{name:32}{false:3} false rows on {args.frames} frames, {hit.mean():.0%} found, "
-            f"and {hit[clear].mean():.0%} of the {clear.sum()} that double their trail",
+            f"{name:32}{false:3} false rows on {args.frames} frames, {hit.mean():.0%} found. "
+            f"With the atmosphere, {np.mean(ideal > 6):.0%} have S/N over 6, and "
+            f"{np.sum(ideal > 15)} over 15, of which {hit[ideal > 15].mean():.0%} are found",
             flush=True,
         )
 
@@ -150,7 +163,8 @@ def ccds(args):
     misses, errors = np.abs(edges[:2]), np.array(edges[2:])
     timed = np.isfinite(misses[0])
     print(
-        f"occultations: {found.mean():.1%} of {len(found)} found, {timed.sum()} timed; "
+        f"occultations: {found.mean():.1%} of {len(found)} found, {timed.sum()} timed, "
+        f"{np.mean(misses.max(axis=0) < 1):.1%} with both edges within 1 px; "
         f"median miss {np.nanmedian(misses):.2f} px, {np.mean(misses[:, timed] < 1):.1%} of edges "
         f"within 1 px, {np.mean((misses < errors)[:, timed]):.0%} within their error"
     )
