@@ -78,6 +78,18 @@ def test_a_sharp_hit_does_not_fill_the_psf():
     assert search.examine(frame, TRACK, at(0, 5)) is None
 
 
+def test_a_faint_cosmic_ray_along_a_trail_is_sharper_than_a_burst():
+    burst, hit = drawn((-100, 100, 0, 10), (-4, 4, 0, 14)), drawn((-100, 100, 0, 10))
+    track = MIDDLE + np.arange(-4, 5) * HEADING
+    hit.pixels[track.imag.round().astype(int), track.real.round().astype(int)] += 9
+    real, false = (
+        evidence.weigh(frame, TRACK, fit_event(frame, TRACK, at(0, 8)), 10, None)
+        for frame in (burst, hit)
+    )
+    assert real > 0
+    assert false < -5
+
+
 def test_a_host_must_pass_through_its_event():
     for across, expected in ((0, 3), (3.5, np.nan)):
         frame = drawn((-100, 100, across, 3), (-2, 2, 0, 80))

@@ -8,14 +8,20 @@ is too strict for an event that is too significant to be noise, by about the log
 import math
 
 from lcaccel.trails.features import LONG
+from lcaccel.trails.frame import Frame
 from lcaccel.trails.measure import Event
+from lcaccel.trails.sharpness import sharpness
 from lcaccel.trails.stars import Star
 from lcaccel.trails.track import Track
 
 MOST_SUPPORT = 2.7  # log-odds
 _OPEN_SUPPORT = 0.6  # the same, where two trails may still be meeting
+# Noise has far fewer chances to make a burst on a clear star's trail than on the whole sky.
+_HOSTED_SUPPORT, _CLEAR_FLUX = 1.2, 4.0
 _NOISE, _NO_NOISE = 6.0, 8.0  # significances; noise reaches the first about once a Rubin CCD
-_STAR_FILL = 0.13  # by which a star's `fill` may differ from 1, besides its error
+# By how much a star's `fill` may differ from 1: always, and at a significance of 1.
+_STAR_FILL, _FILL_ERROR = 0.13, 0.4
+_SMOOTH = 1.5  # the `sharpness` that 19 in 20 weak bursts keep under
 SAME_LEVEL = 0.15  # the share by which the two sides of one trail may differ
 _OVERLAP = 1.6  # the most that an overlap adds to a trail, with room for the noise
 _ON_TRAIL = 12.0  # the most that an event is believed to top a flank of a bent trail by
@@ -24,8 +30,13 @@ _COMMON_FLUX = 12.0  # Trails fainter than this are so many that two of one flux
 
 
 def most_support(event: Event) -> float:
+    """Return a bound on `weigh` that needs no host."""
+    return max(_earned(event), _HOSTED_SUPPORT * (event.sign > 0))
+
+
+def _earned(event: Event) -> float:
     """Return what an event could earn, by its significance and by having the PSF's width."""
-    if abs(event.fill - 1) > _STAR_FILL + 1 / event.significance:
+    if abs(event.fill - 1) > _STAR_FILL + _FILL_ERROR / event.significance:
         return 0.0
     return MOST_SUPPORT * min(max((event.significance - _NOISE) / (_NO_NOISE - _NOISE), 0), 1)
 
@@ -33,7 +44,20 @@ def most_support(event: Event) -> float:
 def support(track: Track, event: Event, star: Star | None) -> float:
     """Return what an event earns: all that it could, unless two trails may meet there."""
     share = 1 if _is_on_one_trail(track, event, star) else _OPEN_SUPPORT / MOST_SUPPORT
-    return share * most_support(event)
+    return share * _earned(event)
+
+
+def weigh(frame: Frame, track: Track, event: Event, flux: float, star: Star | None) -> float:
+    """Return all that is added for an event whose host has this flux and star.
+
+    That is its `support`, less one for each sigma by which a burst is too sharp.
+    """
+    added = support(track, event, star)
+    if event.sign < 0:
+        return added
+    if star is not None and flux > _CLEAR_FLUX * track.grain:
+        added = max(added, _HOSTED_SUPPORT)
+    return added - max(sharpness(frame, track.fwhm, event) - _SMOOTH, 0)
 
 
 def _is_on_one_trail(track: Track, event: Event, star: Star | None) -> bool:

@@ -8,7 +8,7 @@ from scipy import ndimage, special
 
 from lcaccel.errors import InputError
 from lcaccel.trails import hosts
-from lcaccel.trails.evidence import MOST_SUPPORT, SAME_LEVEL, most_support, support
+from lcaccel.trails.evidence import MOST_SUPPORT, SAME_LEVEL, most_support, weigh
 from lcaccel.trails.features import LONG
 from lcaccel.trails.frame import Floats, Frame, Image
 from lcaccel.trails.measure import Event, Guess, fit_event, predicted, reach_of_fit
@@ -82,7 +82,8 @@ def search(
         if found := examine(frame, track, guess, needed - _DOUBT - odds[i]):
             event, flux, star = found
             rows.append(i)
-            findings.append(Finding(event, support(track, event, star), flux, star, stamp, place))
+            added = weigh(frame, track, event, flux, star)
+            findings.append(Finding(event, added, flux, star, stamp, place))
     wanted = needed - np.array([finding.odds for finding in findings])
     odds = _consensus(frame, track, model, proposals.take(rows), odds[rows], wanted, threads)
     findings = [
@@ -119,7 +120,7 @@ def examine(
 ) -> tuple[Event, float, Star | None] | None:
     """Return an event with its host's flux and star, or None if it is something else.
 
-    An event whose `support` cannot make up what is `wanting` is not worth finding a host for.
+    An event whose support cannot make up what is `wanting` is not worth finding a host for.
     """
     event = fit_event(frame, track, guess)
     if event is None or event.length > _LONGEST * track.length or most_support(event) < wanting:

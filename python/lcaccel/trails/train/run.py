@@ -19,7 +19,7 @@ from lcaccel.trails.seeds import CALIBRATION
 from lcaccel.trails.train.loop import Schedule, fit
 
 CALIBRATION_CCDS, FALSE_ALARMS = 60, 0.02
-_PILOT, _HEADROOM = 8, 1.5  # CCDs for a first guess, and log-odds below it that are searched
+_PILOT, _PILOT_RATE = 8, 12  # CCDs for a first guess, and times the false alarms that it allows
 _TAIL = 12  # the highest false alarms, which are fitted
 
 
@@ -67,12 +67,12 @@ def train(
     raw = Model("", "", (network.rows, network.columns), 0.0, network, where)
     # Doubtful events are judged again only near the threshold, so it must be about right already.
     offset = 0.0
-    for ccds in (min(_PILOT, calibration), calibration):
-        start = max(offset - _HEADROOM, 0.0)
+    for ccds, times in ((min(_PILOT, calibration), _PILOT_RATE), (calibration, 1)):
+        start = offset
         find = evaluate.finder(replace(raw, offset=start), 0.5, count)
         alarms = evaluate.ccd_alarms(find, ccds, (CALIBRATION, schedule.seed))
         odds = special.logit(np.minimum(alarms, 1 - 1e-15))
-        offset = math.ceil(100 * (start + edge(odds, false_alarms * ccds))) / 100
+        offset = math.ceil(100 * (start + edge(odds, times * false_alarms * ccds))) / 100
     highest = ", ".join(f"{value:.1f}" for value in start + np.sort(odds)[::-1][:_TAIL]) or "none"
     report(f"log-odds lowered by {offset} after {calibration} CCDs, whose highest were {highest}")
     recipe = {**asdict(schedule), "calibration": calibration, "false_alarms": false_alarms}
