@@ -19,6 +19,7 @@ _OPEN_SUPPORT = 0.6  # the same, where two trails may still be meeting
 # Noise has far fewer chances to make a burst on a clear star's trail than on the whole sky.
 _HOSTED_SUPPORT, _CLEAR_FLUX = 1.2, 4.0
 _NOISE, _NO_NOISE = 6.0, 8.0  # significances; noise reaches the first about once a Rubin CCD
+_NO_KNOT = 14.0  # in place of the second: bent trails cross, and faint ones make knots of 8 to 11
 # By how much a star's `fill` may differ from 1: always, and at a significance of 1.
 _STAR_FILL, _FILL_ERROR = 0.13, 0.4
 _SMOOTH = 1.5  # the `sharpness` that 19 in 20 weak bursts keep under
@@ -29,22 +30,23 @@ _CROSSING = 5.0  # FWHM over which a streak at a shallow angle lies on a trail
 _COMMON_FLUX = 12.0  # Trails fainter than this are so many that two of one flux often meet.
 
 
-def most_support(event: Event) -> float:
+def most_support(track: Track, event: Event) -> float:
     """Return a bound on `weigh` that needs no host."""
-    return max(_earned(event), _HOSTED_SUPPORT * (event.sign > 0))
+    return max(_earned(track, event), _HOSTED_SUPPORT * (event.sign > 0))
 
 
-def _earned(event: Event) -> float:
+def _earned(track: Track, event: Event) -> float:
     """Return what an event could earn, by its significance and by having the PSF's width."""
     if abs(event.fill - 1) > _STAR_FILL + _FILL_ERROR / event.significance:
         return 0.0
-    return MOST_SUPPORT * min(max((event.significance - _NOISE) / (_NO_NOISE - _NOISE), 0), 1)
+    sure = _NO_KNOT if track.spread * track.length / 2 > track.fwhm else _NO_NOISE
+    return MOST_SUPPORT * min(max((event.significance - _NOISE) / (sure - _NOISE), 0), 1)
 
 
 def support(track: Track, event: Event, star: Star | None) -> float:
     """Return what an event earns: all that it could, unless two trails may meet there."""
     share = 1 if _is_on_one_trail(track, event, star) else _OPEN_SUPPORT / MOST_SUPPORT
-    return share * _earned(event)
+    return share * _earned(track, event)
 
 
 def weigh(frame: Frame, track: Track, event: Event, flux: float, star: Star | None) -> float:

@@ -123,7 +123,11 @@ def examine(
     An event whose support cannot make up what is `wanting` is not worth finding a host for.
     """
     event = fit_event(frame, track, guess)
-    if event is None or event.length > _LONGEST * track.length or most_support(event) < wanting:
+    if (
+        event is None
+        or event.length > _LONGEST * track.length
+        or most_support(track, event) < wanting
+    ):
         return None
     if event.fill < _LEAST_FILL - _FILL_ERROR / event.significance:
         return None
