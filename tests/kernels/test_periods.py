@@ -151,6 +151,12 @@ def test_binaries_get_their_doubled_period(shape, period, doubled, orbital, as_f
     assert row["orbital_period"] == pytest.approx(orbital, rel=1e-4, nan_ok=True)
 
 
+def test_noise_is_no_binary():
+    best = lcaccel.best_periods(ragged([noisy(60, seed, span=40) for seed in range(100)]))
+    assert np.isnan(best["orbital_period"]).all()
+    assert not best["doubled"].any()
+
+
 def test_curves_without_a_period_say_why():
     time = [np.nan, 1, 2.3, 3.1, *[5] * 6, *range(6)]
     curves = LightCurves(time, flux=[*range(10), *[3] * 6], offsets=[0, 1, 4, 10, 16])

@@ -19,6 +19,7 @@ from lcaccel.threads import thread_count
 Array = NDArray[np.float64]
 
 _YEAR = 365.25
+_SIGNIFICANT = 1e-3  # the false alarm under which a peak's shape means something
 _MOST_BAND_COLUMNS = 16  # more bands than this are observing sites, and are given only if named
 # Slow changes show at these many harmonics of the day, and of the year. They lie within a peak's
 # width of them; for a short span, within this share of the spacing of the harmonics.
@@ -87,19 +88,19 @@ def best_periods(
     fundamental[unequal & rank, 0] /= 2
     with np.errstate(divide="ignore"):
         period = 1 / fundamental
-        orbital = np.where(unequal | (curve["dips"] > 0), 2 / best[:, 0], np.nan)
+        twice = np.where(unequal | (curve["dips"] > 0), 2 / best[:, 0], np.nan)
 
     wanted = np.s_[:, 0] if peaks == 1 else np.s_[:, :]
-    highest = grids.highest()
+    false_alarm = functools.partial(_false_alarm, standard.T, grids.highest(), curve)
     table: dict[str, Column] = {
         "id": batch.ids,
         "period": period[wanted],
         "frequency": fundamental[wanted],
         "power": power.astype(np.float32)[wanted],
-        "false_alarm": lambda: _false_alarm(standard.T, highest, curve).T[wanted],
+        "false_alarm": lambda: false_alarm().T[wanted],
         "alias": lambda: _is_alias(best.T, curve["span"]).T[wanted],
         "doubled": unequal & rank,
-        "orbital_period": orbital,
+        "orbital_period": lambda: np.where(false_alarm()[0] < _SIGNIFICANT, twice, np.nan),
     }
     table |= _amplitudes(of_bands, batch, bands)
     status, n_points = (curve[name].astype(np.int64) for name in ("status", "n_points"))
