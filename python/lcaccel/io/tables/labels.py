@@ -29,9 +29,10 @@ def _as_bytes(column: Any) -> Iterator[tuple[int, Any, Any, Callable[[Any], Any]
         yield from map(arrow().label_bytes, arrow().chunks_of(column))
     elif len(column):
         column = np.ascontiguousarray(column)
-        # Python's objects have no bytes to compare, so their codes stand in.
-        own = arrays.factorize(column)[0] if column.dtype.kind in "OT" else column
-        yield len(own), own.view(np.uint8).reshape(len(own), -1), None, column.take
+        # The bytes of objects are their addresses, and a few objects serve most columns of bands.
+        own = arrays.factorize(column)[0] if column.dtype.kind == "T" else column
+        data = np.frombuffer(own.tobytes(), np.uint8) if own.dtype == object else own.view(np.uint8)
+        yield len(own), data.reshape(len(own), -1), None, column.take
 
 
 def run_starts(column: Any) -> tuple[NDArray[np.int64], Any]:
