@@ -32,7 +32,8 @@ def band_columns(
     bands: Results, curves: int, wanted: Iterable[Any], names: tuple[str, ...]
 ) -> dict[str, NDArray[Any]]:
     """Return a column ``name_band`` for each name and wanted band."""
-    text, columns = bands["band"].astype(str), {}
+    text = bands["band"].astype(str)
+    columns: dict[str, NDArray[Any]] = {}
     for band in wanted:
         spread = _spread_over(bands, np.flatnonzero(text == str(band)), curves, names)
         columns |= {f"{name}_{band}": values for name, values in spread.items()}

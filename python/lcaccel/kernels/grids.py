@@ -39,7 +39,7 @@ class Grids(NamedTuple):
         counts = np.diff(self.offsets)
         if self.listed is not None:
             return np.full(counts.size, self.listed.max(initial=0))
-        return self.first + self.step * np.maximum(counts - 1, 0)
+        return np.asarray(self.first + self.step * np.maximum(counts - 1, 0), np.float64)
 
 
 def per_day(frequency: Any, name: str) -> NDArray[np.float64]:

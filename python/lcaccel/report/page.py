@@ -18,8 +18,16 @@ from lcaccel.sketch import with_interval
 MARK = '<meta name="generator" content="lcaccel">'
 
 # The exports have them, but they would crowd out what a person decides by.
-_UNSHOWN = ("spread", "ongoing", "anomalous", "anomaly_time", "peak_time", "status", "n_dropped")
-_UNSHOWN += ("variable",)
+_UNSHOWN = {
+    "spread",
+    "ongoing",
+    "anomalous",
+    "anomaly_time",
+    "peak_time",
+    "status",
+    "n_dropped",
+    "variable",
+}
 _DECIMALS = {"ra": 5, "dec": 5, "rising": 2, "anomaly": 1}
 _BOKEH = ["bokeh", "bokeh-api"]
 _ENDS = ("_low", "_high")
