@@ -276,7 +276,7 @@ class Parallax : public Passage<5> {
 template <class Model>
 Model model_at(const Point<Model::kSize, double>& at, const Frame& frame) {
     Point<Model::kSize> lanes;
-    std::ranges::transform(at, lanes.begin(), splat<double>);
+    std::ranges::transform(at, lanes.begin(), [](double x) { return splat(x); });
     return {lanes, frame};
 }
 
