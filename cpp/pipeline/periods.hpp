@@ -164,14 +164,14 @@ class PeriodFinder {
         for (Candidate& candidate : candidates_) {
             candidate.explained = quality(candidate.frequency).explained;
         }
-        std::ranges::stable_sort(candidates_, std::greater{}, &Candidate::explained);
+        std::ranges::sort(candidates_, std::greater{}, &Candidate::explained);
         const double least = kWorthRefining * candidates_[0].explained;
         for (size_t k = 0; k < candidates_.size(); ++k) {
             if (k < wanted || candidates_[k].explained > least) {
                 climb(candidates_[k], kFirstStep, grid);
             }
         }
-        std::ranges::stable_sort(candidates_, std::greater{}, &Candidate::explained);
+        std::ranges::sort(candidates_, std::greater{}, &Candidate::explained);
         size_t distinct = 0;
         for (const Candidate candidate : candidates_) {
             if (distinct < wanted && !is_listed(candidate.frequency, distinct)) {
