@@ -41,6 +41,8 @@ foreach(isa IN LISTS LCACCEL_ISAS)
     -Wall -Wextra -Wno-psabi)
   # The FFT needs more registers than there are, and GCC spills fewer when it schedules first.
   target_compile_options(${module} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+  # GCC would give all the modules one copy of a constant such as kLanes, wherever it is not folded.
+  target_compile_options(${module} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>")
   target_link_libraries(${module} PRIVATE Threads::Threads)
   if(LCACCEL_SANITIZE)
     set(sanitize -fsanitize=${LCACCEL_SANITIZE} -fno-sanitize-recover=all)
