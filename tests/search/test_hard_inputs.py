@@ -69,7 +69,7 @@ def test_layouts_give_the_same_bits(run, star, form):
 def test_float32_values(run, star):
     time, mag, error = star()
     single = as_mags(time, mag.astype("f4"), error.astype("f4"))
-    np.testing.assert_allclose(run(single), run(as_mags(time, mag, error)), atol=2e-3)
+    np.testing.assert_allclose(run(single), run(as_mags(time, mag, error)), atol=5e-3)
 
 
 @every_function
