@@ -21,12 +21,6 @@ LCACCEL_INLINE void store_interleaved(T* to, Complex<Vec<T>> z) {
     store(to + kLanes<T>, interleave<1>(z.re, z.im));
 }
 
-template <class T>
-LCACCEL_INLINE Complex<Vec<T>> load_interleaved(const T* from) {
-    const Vec<T> a = load(from), b = load(from + kLanes<T>);
-    return {even_lanes(a, b), odd_lanes(a, b)};
-}
-
 namespace detail {
 
 // Complex numbers whose real and imaginary parts alternate in one vector.
